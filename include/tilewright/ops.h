@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tilewright/kernel.h"
+
+namespace tilewright::ops {
+
+struct MatmulOptions {
+  /// Defaults to `out`'s type; without one, int8 gives int32, fp8 gives bf16 and others their own type.
+  std::optional<DType> out_dtype;
+  /// Add the product to what `out` holds.
+  bool accumulate = false;
+  /// Multiply float32 on the matrix cores, with 10 fraction bits.
+  bool tf32 = false;
+  /// Keep fp8 sums in the matrix cores throughout, which is faster and less accurate.
+  bool fast_accum = false;
+  /// As in CompileOptions.
+  std::string target;
+  std::string executor;
+  std::string chip;
+};
+
+/// out = a @ b, for a [M, K] and b [K, N] with any strides. A GPU launch returns without waiting.
+void matmul(const TensorView& a, const TensorView& b, const TensorView& out, const MatmulOptions& options = {},
+            void* stream = nullptr);
+
+/// The kernel that `matmul` uses for such operands. With `out` it takes (a, b, out); without, it takes (a, b)
+/// and allocates the result.
+Kernel matmul_kernel(const TensorView& a, const TensorView& b, const std::optional<TensorView>& out = {},
+                     const MatmulOptions& options = {});
+
+}  // namespace tilewright::ops

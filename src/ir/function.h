@@ -1,0 +1,84 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/stmt.h"
+
+namespace tilewright::ir {
+
+/// A tensor or a scalar: one of `tensor` and `scalar` is set.
+struct Parameter {
+  Buffer tensor;
+  /// A Variable.
+  Expr scalar;
+  /// The program declared it as a result, so a call allocates and returns it.
+  bool output = false;
+
+  // Lowering fills in the rest.
+  bool read = false;
+  bool written = false;
+  /// It is read ahead of program order, so it must not overlap a tensor that is written.
+  bool prefetched = false;
+};
+
+/// A TMA descriptor. Every list is innermost axis first.
+struct TensorMap {
+  int parameter = 0;
+  DType dtype{};
+  std::vector<Expr> shape;
+  /// In elements. The first is 1.
+  std::vector<Expr> strides;
+  std::vector<int64_t> box;
+  /// 0, 32, 64 or 128.
+  int swizzle_bytes = 0;
+};
+
+struct SharedAllocation {
+  Buffer buffer;
+  int64_t offset = 0;
+};
+
+/// One launch. Its entry point takes every parameter in order (a tensor as a pointer), then the function's
+/// symbols, then its tensor maps by value.
+struct Kernel {
+  /// After lowering, the entry point: a C identifier.
+  std::string name;
+  SourceLocation where;
+  /// One to three sizes, in terms of symbols and scalar parameters. Nothing runs if one is not positive.
+  std::vector<Expr> grid;
+  /// After lowering, this includes producer warps.
+  int threads = 0;
+  Block body;
+
+  // Before lowering only.
+  std::vector<Expr> block_indices;
+  Expr thread_index;
+  /// From use_swizzle; 0 if the program leaves the order of blocks to the compiler.
+  int panel = 0;
+  PanelOrder panel_order = PanelOrder::Row;
+
+  // Lowering fills in the rest.
+  /// Blocks to a cluster. It divides grid[0].
+  int cluster = 1;
+  /// The grid has one axis, and any positive number of whole clusters up to it does all the work.
+  bool persistent = false;
+  /// The registers a thread that the binary must start with for AcquireRegisters to succeed, or 0.
+  int entry_registers = 0;
+  /// All of it is dynamic, and starts at a multiple of 1024. Buffers that are never live together overlap.
+  int64_t shared_bytes = 0;
+  std::vector<SharedAllocation> shared;
+  std::vector<TensorMap> tensor_maps;
+};
+
+struct Function {
+  std::string name;
+  std::vector<Parameter> parameters;
+  /// Variables that a call binds from its tensors' shapes and strides, and that must lie within their bounds.
+  std::vector<Expr> symbols;
+  /// They run in order.
+  std::vector<Kernel> kernels;
+  std::vector<std::string> remarks;
+};
+
+}  // namespace tilewright::ir

@@ -1,0 +1,249 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "arch/instruction.h"
+#include "ir/expr.h"
+#include "tilewright/program.h"
+
+// One statement type serves both levels. Tile statements speak for the whole block, and lowering replaces them
+// with thread statements, which are all that the emitter and the simulator see.
+namespace tilewright::ir {
+
+struct Stmt;
+using Block = std::vector<Stmt>;
+
+/// An element. After lowering there is one index, in elements from the buffer's start.
+struct Access {
+  Buffer buffer;
+  std::vector<Expr> indices;
+};
+
+/// A box of elements, with one origin and one extent for each axis of the buffer.
+struct Region {
+  Buffer buffer;
+  std::vector<Expr> origin;
+  std::vector<int64_t> extents;
+};
+
+// ---- Both levels ----
+
+/// Binds `variable` for the rest of the enclosing block.
+struct Let {
+  Expr variable;
+  Expr value;
+};
+
+/// `value` has the buffer's type.
+struct Store {
+  Access target;
+  Expr value;
+};
+
+struct If {
+  Expr condition;
+  Block then_body;
+  Block else_body;
+};
+
+/// variable = 0, 1, ... extent - 1. `extent` has the variable's type and is evaluated once.
+struct For {
+  Expr variable;
+  Expr extent;
+  Block body;
+  bool unrolled = false;
+  /// How many iterations' copies may be in flight. Below 1 the loop is not pipelined.
+  int stages = 0;
+};
+
+// ---- Tile level ----
+
+/// Independent iterations, shared among the block's threads.
+struct Parallel {
+  std::vector<Expr> variables;
+  std::vector<Expr> extents;
+  Block body;
+  /// The body is one global to shared assignment, and lowers to asynchronous moves.
+  bool asynchronous = false;
+};
+
+/// Converts as it copies. Leaving out axes of extent 1, the two regions have the same extents.
+struct Copy {
+  Region source;
+  Region target;
+};
+
+/// How a gemm runs: a grid of warps, or of warpgroups, each repeating one instruction.
+struct GemmPlan {
+  const arch::Instruction* instruction = nullptr;
+  int64_t groups_m = 1;
+  int64_t groups_n = 1;
+  /// An asynchronous instruction is left running; whoever set this places the waits.
+  bool left_running = false;
+};
+
+/// c (+)= a @ b over the regions' last two axes.
+struct Gemm {
+  Region a;
+  Region b;
+  Region c;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  GemmWarpPolicy policy = GemmWarpPolicy::Square;
+  /// Where this bool holds, c is overwritten.
+  Expr clear;
+  /// float32 operands keep all their digits, rather than running as tf32.
+  bool exact = false;
+  GemmPlan plan;
+};
+
+enum class Reduction { Sum, Max, Min, AbsSum, AbsMax };
+
+/// `target` has `source`'s shape with `axis` dropped or kept as 1.
+struct Reduce {
+  Region source;
+  Region target;
+  Reduction kind = Reduction::Sum;
+  int axis = 0;
+  /// Otherwise the target's old value is folded in, once.
+  bool clear = true;
+  bool propagate_nan = false;
+};
+
+// ---- Thread level ----
+
+/// The lowered form of one tile statement. Its threads need no barrier among themselves beyond what it holds.
+struct Step {
+  /// Our own words, never a user's.
+  std::string label;
+  Block body;
+};
+
+/// Copies `count` consecutive elements in one access of 1 to 16 bytes, aligned to its size. Between two Local
+/// buffers the types may differ, and it casts.
+struct Move {
+  Access source;
+  Access target;
+  int count = 1;
+  /// Where this bool is false, global memory is not touched: a load gives zeros and a store is skipped.
+  Expr guard;
+  /// Global to shared only. The data has landed once CopyWait has retired its group.
+  bool asynchronous = false;
+};
+
+/// ldmatrix or stmatrix: `count` (1, 2 or 4) matrices of 8 rows of 16 bytes. Lane 8 * i + r names row r of
+/// matrix i in `row`. Word i of `registers` in lane l is word l % 4 of row l / 4 of matrix i; transposed, it
+/// is the 16-bit elements l / 4 of rows 2 * (l % 4) and 2 * (l % 4) + 1.
+struct MatrixMove {
+  Access registers;
+  Access row;
+  int count = 4;
+  bool transposed = false;
+  bool store = false;
+};
+
+/// How an asynchronous instruction finds an operand in shared memory, as in a wgmma matrix descriptor.
+struct SharedMatrix {
+  /// 32, 64 or 128.
+  int swizzle_bytes = 0;
+  int leading_byte_offset = 0;
+  int stride_byte_offset = 0;
+  /// M or N is innermost, rather than K.
+  bool transposed = false;
+};
+
+struct MmaOperand {
+  /// The first register slot, or the matrix's start in shared memory.
+  Access start;
+  std::optional<SharedMatrix> shared;
+};
+
+/// One matrix instruction, accumulating in place. float32 registers feed a tf32 operand as they are.
+/// An asynchronous one reads its operands and writes `d` at any time until MmaWait retires its group.
+struct Mma {
+  const arch::Instruction* instruction = nullptr;
+  MmaOperand a;
+  MmaOperand b;
+  Access d;
+  /// Asynchronous only: where this bool is false, the old `d` counts as zero.
+  Expr accumulate;
+};
+
+/// Each thread that runs this starts a copy of one box of Kernel::tensor_maps[map].
+/// A load gives zeros outside the tensor and reports the box's bytes to `barrier`. A store skips what is
+/// outside, and reads shared memory at any time until StoreWait retires its group.
+struct TensorCopy {
+  int map = 0;
+  /// int32, innermost axis first.
+  std::vector<Expr> coordinates;
+  Access shared;
+  bool store = false;
+  Access barrier;
+  /// The data and the report go to the same offsets in every block of the cluster.
+  bool multicast = false;
+};
+
+enum class SyncKind {
+  /// Barrier `count` of the block, for `value` threads; for all of them if `value` is undefined.
+  BlockBarrier,
+  WarpBarrier,
+  /// Every thread of the cluster.
+  ClusterBarrier,
+  /// Each Commit closes the thread's group of Moves, Mmas or TensorCopy stores. Each Wait returns once at most
+  /// `count` of its groups are unfinished.
+  CopyCommit,
+  CopyWait,
+  MmaCommit,
+  MmaWait,
+  StoreCommit,
+  StoreWait,
+  /// Orders register accesses before the asynchronous Mmas that follow.
+  MmaFence,
+  /// Stops the vendor compiler moving accesses to the Local buffer `object` across this point.
+  PinRegisters,
+  /// Makes this thread's shared stores visible to asynchronous Mmas and TensorCopies.
+  AsyncFence,
+  // `object` is an mbarrier: a uint64 in shared memory. Every thread that runs one of these acts on it.
+  /// Each phase takes `count` arrivals.
+  BarrierInit,
+  /// Publishes the BarrierInits to the cluster.
+  BarrierInitFence,
+  /// Arrives; if `value` is defined, on the barrier of the block with that rank in the cluster.
+  BarrierArrive,
+  /// Adds `count` to the bytes that the phase waits for, and arrives.
+  BarrierExpect,
+  /// Waits until the phase of parity `value` has completed. On a new barrier, parity 1 passes.
+  BarrierWait,
+  /// The warpgroup's registers a thread become `count`.
+  ReleaseRegisters,
+  AcquireRegisters,
+  /// Fetches the descriptor of tensor map `count`.
+  PrefetchMap,
+};
+
+struct Sync {
+  SyncKind kind{};
+  int64_t count = 0;
+  Access object;
+  Expr value;
+};
+
+struct Stmt {
+  using Node = std::variant<Let, Store, If, For, Parallel, Copy, Gemm, Reduce, Step, Move, MatrixMove, Mma,
+                            TensorCopy, Sync>;
+  Node node;
+  SourceLocation where;
+
+  template <class T>
+  T* as() {
+    return std::get_if<T>(&node);
+  }
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&node);
+  }
+};
+
+}  // namespace tilewright::ir

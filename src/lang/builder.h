@@ -1,0 +1,88 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/function.h"
+
+namespace tilewright::lang {
+
+/// One subscript. With `stop` it is the slice [start, stop); without, a single index.
+struct Subscript {
+  Expr start;
+  Expr stop;
+};
+
+/// What a tile operation takes. No subscripts mean the whole buffer. Single indices throughout mean an origin,
+/// which borrows its extents from the other side of a copy. Missing trailing subscripts mean whole axes.
+struct Operand {
+  ir::Buffer buffer;
+  std::vector<Subscript> subscripts;
+};
+
+struct GemmSettings {
+  bool transpose_a = false;
+  bool transpose_b = false;
+  GemmWarpPolicy policy = GemmWarpPolicy::Square;
+  Expr clear_accum = false;
+  bool exact = false;
+};
+
+/// A size that each call binds. It is never negative, unless it is `stride`.
+Expr make_symbol(std::string name, DType type = DType::Int32, bool stride = false);
+
+/// Builds tile IR for the C++ and the Python language alike, and checks the language's rules as it goes.
+/// A broken rule throws CompileError, naming the place last given to `at`.
+class Builder {
+ public:
+  explicit Builder(std::string name);
+  ~Builder();
+
+  void at(SourceLocation where);
+
+  /// Parameters, in call order. Without `strides` a tensor is contiguous and row-major.
+  ir::Buffer tensor(std::string name, std::vector<Expr> shape, DType dtype, std::vector<Expr> strides = {},
+                    bool output = false);
+  Expr scalar(std::string name, DType dtype);
+  /// A tensor with its last two axes swapped.
+  ir::Buffer transposed(const ir::Buffer& tensor);
+
+  /// Space::Local with an empty shape is a mutable scalar.
+  ir::Buffer allocate(std::string name, ir::Space space, const std::vector<Expr>& shape, DType dtype);
+  /// For a host that learns a buffer's name only when it is assigned.
+  static void rename(const ir::Buffer& buffer, std::string name);
+
+  // Each `begin_` opens a block that `end` closes, and returns its indices.
+  std::vector<Expr> begin_kernel(const std::vector<Expr>& grid, int64_t threads);
+  std::vector<Expr> begin_parallel(const std::vector<Expr>& extents, std::vector<std::string> names = {});
+  /// With `stages` of 1 or more the loop is pipelined. `step` is a constant other than 0.
+  Expr begin_loop(const Expr& start, const Expr& stop, const Expr& step, int stages = 0, bool unrolled = false,
+                  std::string name = "k");
+  void begin_if(const Expr& condition);
+  /// Closes the `if` block that is open, and opens its else block.
+  void begin_else();
+  void end();
+
+  Expr thread_index();
+  /// `value` as of now. The result may be used until its block ends.
+  Expr bind(std::string name, const Expr& value);
+  Expr load(const ir::Buffer& buffer, std::vector<Expr> indices);
+  void store(const ir::Buffer& buffer, std::vector<Expr> indices, const Expr& value);
+
+  void copy(const Operand& source, const Operand& target);
+  void fill(const Operand& target, const Expr& value);
+  void gemm(const Operand& a, const Operand& b, const Operand& c, const GemmSettings& settings);
+  void reduce(ir::Reduction kind, const Operand& source, const Operand& target, int axis, bool clear,
+              bool propagate_nan = false);
+  void use_swizzle(int panel, PanelOrder order);
+  void sync_threads();
+
+  Program finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tilewright::lang

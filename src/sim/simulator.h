@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arch/target.h"
+#include "ir/function.h"
+#include "tilewright/kernel.h"
+
+namespace tilewright::sim {
+
+/// A parameter's or a symbol's value.
+struct Value {
+  /// A scalar, in numeric/convert.h's form.
+  uint64_t bits = 0;
+  /// A tensor's element 0, and the least and greatest element offsets that belong to it (0 and -1 if none do).
+  std::byte* data = nullptr;
+  int64_t first = 0;
+  int64_t last = -1;
+};
+
+/// ir::TensorMap's shape and strides for this call.
+struct MapExtents {
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+};
+
+struct Launch {
+  /// Every parameter, then every symbol.
+  std::vector<Value> values;
+  std::vector<MapExtents> maps;
+  std::array<int64_t, 3> grid{1, 1, 1};
+  /// Whose rounding matrix instructions follow.
+  std::string chip;
+  /// Run only the first blocks, rounded up to whole clusters.
+  std::optional<int64_t> block_limit;
+  /// Count into this, adding to what it holds.
+  Profile* profile = nullptr;
+  /// Also track shared memory byte by byte, and report races and reads of what nothing wrote.
+  bool check = false;
+};
+
+/// Runs one kernel of a lowered function on CPU threads. Throws KernelError, with the source line, for a stray
+/// access or a deadlock.
+void run(const ir::Function& function, const ir::Kernel& kernel, const arch::Target& target,
+         const Launch& launch);
+
+}  // namespace tilewright::sim
