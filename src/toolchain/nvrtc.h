@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "arch/target.h"
+
+namespace tilewright::toolchain {
+
+/// Adds a folder that may hold libnvrtc.so.13 or libnvrtc.so.12, such as that of pip's wheel. It has no
+/// effect once NVRTC is loaded.
+void add_nvrtc_folder(const std::filesystem::path& folder);
+
+struct NvrtcInfo {
+  std::string path;
+  int major = 0;
+  int minor = 0;
+};
+
+/// Loads NVRTC if need be. Throws ToolchainError, saying where it looked and how to install it.
+const NvrtcInfo& nvrtc_info();
+
+struct DeviceCode {
+  std::string ptx;
+  std::vector<std::uint8_t> cubin;
+  /// The assembler's warnings about speed, such as spilled registers.
+  std::vector<std::string> remarks;
+};
+
+/// Everything besides the source and NVRTC itself that decides the code.
+std::vector<std::string> nvrtc_options(const arch::Target& target);
+
+/// Throws ToolchainError, with NVRTC's log, if it refuses the source.
+DeviceCode compile_cuda(const std::string& source, const arch::Target& target);
+
+}  // namespace tilewright::toolchain
