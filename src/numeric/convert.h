@@ -16,6 +16,7 @@ std::uint64_t extend(std::uint64_t bits, DType type);
 /// - From a float to an integer it truncates and saturates, and NaN gives 0.
 /// - Between integers it wraps. To bool it is `!= 0`.
 /// - A NaN result has every magnitude bit set (FNUZ: its one NaN).
+/// - To its own type it changes nothing.
 std::uint64_t convert(std::uint64_t bits, DType from, DType to);
 
 double to_double(std::uint64_t bits, DType type);

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tilewright/dtype.h"
+
+/// Matrix instructions, to look up and to run on the CPU with the hardware's rounding.
+namespace tilewright::isa {
+
+struct Options {
+  /// Whose rounding to use, such as "h100". Empty means the target's own chip.
+  std::string chip;
+};
+
+struct Element {
+  int row = 0;
+  int column = 0;
+
+  bool operator==(const Element&) const = default;
+};
+
+/// D (m x n) = A (m x k) B (k x n) + C on one chip. Copies are cheap, and every method is thread-safe.
+class Instruction {
+ public:
+  /// The vendor's spelling.
+  const std::string& name() const;
+  const std::string& chip() const;
+  int m() const;
+  int n() const;
+  int k() const;
+  /// How many threads issue it together.
+  int lanes() const;
+  DType a_type() const;
+  DType b_type() const;
+  /// Also C's type.
+  DType d_type() const;
+
+  /// [lane][slot] -> the element of operand 'A', 'B' or 'D' that it holds. A slot is one element, counted
+  /// from bit 0 of the lane's first register. Throws ArgumentError for an operand that is never in registers.
+  std::vector<std::vector<Element>> layout(char operand) const;
+
+  /// D's registers from those of A, B and C: little-endian bytes, lane after lane. A B that is never in
+  /// registers (wgmma) is a row-major n x k matrix instead. Throws ArgumentError for a wrong size.
+  std::vector<std::byte> execute(std::span<const std::byte> a, std::span<const std::byte> b,
+                                 std::span<const std::byte> c) const;
+
+  /// One element of D from k elements of A, k of B and one of C, all as unsigned bit patterns.
+  /// Throws ArgumentError for a wrong count, or a pattern wider than its type.
+  std::uint64_t dot(std::span<const std::uint64_t> a, std::span<const std::uint64_t> b,
+                    std::uint64_t c) const;
+
+ private:
+  struct State;
+  explicit Instruction(std::shared_ptr<const State> state);
+  friend Instruction instruction(std::string_view name, std::string_view target, const Options& options);
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Throws ArgumentError for an unknown target, an instruction that it lacks, or a chip that cannot run its
+/// code.
+Instruction instruction(std::string_view name, std::string_view target, const Options& options = {});
+
+/// Every matrix instruction of the target.
+std::vector<Instruction> instructions(std::string_view target, const Options& options = {});
+
+}  // namespace tilewright::isa
