@@ -33,7 +33,7 @@ struct Instruction {
   /// Its shared operands may have M or N innermost rather than K.
   bool transposes_shared = false;
   std::vector<std::string> targets;
-  /// How long it holds the matrix cores that its lanes use, at the chip's published dense rate.
+  /// How long it holds the matrix cores that its lanes use, at the dense rate of its first target's chip.
   int cycles = 0;
 };
 
