@@ -14,8 +14,8 @@ struct ExprNode;
 
 /// An immutable scalar value that the device computes.
 ///
-/// A C++ number converts to a literal, which takes the type of the other operand. Otherwise a float wins over
-/// an integer, and the wider type over the narrower. Integer `/` and `%` round toward minus infinity.
+/// A C++ number converts to an int32 or a float32, and keeps its digits beside a wider type. A float wins
+/// over an integer, and the wider type over the narrower. Integer `/` and `%` round toward minus infinity.
 class Expr {
  public:
   Expr() = default;

@@ -25,6 +25,8 @@ enum class Space {
   Local,
 };
 
+uint64_t next_identity();
+
 struct BufferNode {
   std::string name;
   DType dtype{};
@@ -36,6 +38,8 @@ struct BufferNode {
   /// Global only: its index in Function::parameters. Views of one tensor share it.
   int parameter = -1;
   SourceLocation where;
+  /// Orders buffers by creation, so that generated code never depends on addresses.
+  uint64_t identity = next_identity();
 
   int rank() const { return static_cast<int>(shape.size()); }
   /// These two are not for global buffers.
@@ -120,7 +124,7 @@ struct ExprNode {
   Buffer buffer;
   /// Variable.
   std::string name;
-  /// A host number, which takes the type of the other operand. A float one keeps float64's digits till then.
+  /// A host number. A float one is a float64 node until `settle` or another operand gives it its type.
   bool literal = false;
   /// Load: when the builder made it, to catch a value that a later store has made stale.
   int64_t epoch = 0;

@@ -8,8 +8,8 @@
 #include "ir/expr.h"
 #include "tilewright/program.h"
 
-// One statement type serves both levels. Tile statements speak for the whole block, and lowering replaces them
-// with thread statements, which are all that the emitter and the simulator see.
+// One statement type serves both levels. Tile statements speak for the whole block, and lowering replaces
+// them with thread statements, which are all that the emitter and the simulator see.
 namespace tilewright::ir {
 
 struct Stmt;
@@ -191,7 +191,8 @@ enum class SyncKind {
   WarpBarrier,
   /// Every thread of the cluster.
   ClusterBarrier,
-  /// Each Commit closes the thread's group of Moves, Mmas or TensorCopy stores. Each Wait returns once at most
+  /// Each Commit closes the thread's group of Moves, Mmas or TensorCopy stores. Each Wait returns once at
+  /// most
   /// `count` of its groups are unfinished.
   CopyCommit,
   CopyWait,
