@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "numeric/dtype.h"
+#include "numeric/float_format.h"
+
+// How hardware computes one element of D from a row of A, a column of B and an element of C. A new way of
+// adding is a new alternative of DotRule with one function in dot.cpp; a new chip is only new figures.
+namespace tilewright::numeric {
+
+/// Integers: exact, modulo the width of the result.
+struct WrappingSum {};
+
+/// One float64 fused multiply-add for each k, in ascending order.
+struct FmaChain {};
+
+/// K is taken in steps. Each step aligns its exact products and the accumulator to the largest exponent among
+/// them, chops them, adds them exactly and rounds once. A product's exponent is the sum of its factors', not
+/// renormalised, and a zero has none.
+struct AlignedSum {
+  /// Products in a step, unless K is smaller.
+  int step = 0;
+  /// Fraction bits that a term keeps below the largest exponent.
+  int aligned_bits = 0;
+  /// The largest exponent counts as at least this.
+  int least_exponent = 0;
+  /// Fraction bits of a step's result.
+  int result_bits = 0;
+  Rounding rounding = Rounding::TowardZero;
+  /// K is dealt to the steps in turn, this many elements at a time. Zero deals a whole step at a time.
+  int deal = 0;
+  /// A and B are first converted to this wider type, in which their subnormals may be normal.
+  std::optional<DType> widened_to;
+  /// The steps start from zero, and C joins in an ordinary float32 addition after them.
+  bool adds_c_last = false;
+};
+
+using DotRule = std::variant<WrappingSum, FmaChain, AlignedSum>;
+
+struct DotProduct {
+  DType a_type{};
+  DType b_type{};
+  DType d_type{};
+  int k = 0;
+  DotRule rule;
+};
+
+/// Which of the `k` products is the `position`th that the steps consume.
+int product_at(const AlignedSum& rule, int k, int position);
+
+/// The definition of every rule. `a` and `b` are k packed elements each; `c` and the result are bit patterns.
+std::uint64_t dot(const DotProduct& product, const std::byte* a, const std::byte* b, std::uint64_t c);
+
+}  // namespace tilewright::numeric

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "numeric/dtype.h"
+
+// Vector code is written once and inlined whole into one function for each instruction set. No vector is ever
+// passed in a real call, so the warning about their calling convention does not apply.
+#define TILEWRIGHT_INLINE [[gnu::always_inline]]
+#pragma GCC diagnostic ignored "-Wpsabi"
+
+namespace tilewright::numeric {
+
+template <class T, int W>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(W * sizeof(T))));
+};
+
+/// Operations on W 32-bit lanes. A cast between these types keeps the bits.
+template <int W>
+struct Lanes {
+  using Int = typename VectorOf<int32_t, W>::Type;
+  using Bits = typename VectorOf<uint32_t, W>::Type;
+  using Float = typename VectorOf<float, W>::Type;
+  using Halves = typename VectorOf<uint16_t, W>::Type;
+  using Bytes = typename VectorOf<uint8_t, W>::Type;
+
+  TILEWRIGHT_INLINE static Int all(int value) { return Int{} + value; }
+  TILEWRIGHT_INLINE static Int max(Int x, Int y) { return x > y ? x : y; }
+  TILEWRIGHT_INLINE static Int truncate(Float x) { return __builtin_convertvector(x, Int); }
+  TILEWRIGHT_INLINE static Float to_float(Int x) { return __builtin_convertvector(x, Float); }
+  TILEWRIGHT_INLINE static Int exponent_field(Float x) { return (Int)((Bits)x << 1 >> 24); }
+  TILEWRIGHT_INLINE static Float power_of_two(Int exponent) { return (Float)((Bits)(exponent + 127) << 23); }
+
+  TILEWRIGHT_INLINE static bool any(Int mask) {
+    uint64_t pairs[W / 2];
+    std::memcpy(pairs, &mask, sizeof(mask));
+    uint64_t set = 0;
+#pragma GCC unroll 8
+    for (const uint64_t pair : pairs) set |= pair;
+    return set != 0;
+  }
+
+  /// W elements of 8, 16 or 32 bits, one to a lane.
+  TILEWRIGHT_INLINE static Bits load(const std::byte* from, int bits) {
+    if (bits == 32) return read<Bits>(from);
+    const Halves halves =
+        bits == 16 ? read<Halves>(from) : __builtin_convertvector(read<Bytes>(from), Halves);
+    return __builtin_convertvector(halves, Bits);
+  }
+
+  /// W elements of 16 or 32 bits.
+  TILEWRIGHT_INLINE static void store(std::byte* to, int bits, Bits value) {
+    if (bits == 32) {
+      std::memcpy(to, &value, sizeof(value));
+    } else {
+      const Halves halves = __builtin_convertvector(value, Halves);
+      std::memcpy(to, &halves, sizeof(halves));
+    }
+  }
+
+  /// The element in each lane's low bits, exactly, except that an infinity may become NaN.
+  TILEWRIGHT_INLINE static Float to_float(Bits bits, const DTypeInfo& format) {
+    const int unused = 32 - format.bits;
+    const Bits top = bits << unused;
+    if (format.exponent_bits == 8) return (Float)(top & ~0U << (23 - format.fraction_bits));
+    if (format.kind == DTypeInfo::Kind::Signed) return to_float((Int)top >> unused);
+    if (format.kind == DTypeInfo::Kind::Unsigned) return to_float((Int)(top >> unused));
+    const int fraction_bits = format.fraction_bits;
+    const Int magnitude = (Int)(top << 1 >> (unused + 1));
+    const Int field = max(magnitude >> fraction_bits, all(1));
+    const Float value = to_float(magnitude - ((field - 1) << fraction_bits)) *
+                        power_of_two(field - (format.bias + fraction_bits));
+    const int first_special =
+        (1 << (format.bits - 1)) - (format.specials == Specials::Ieee ? 1 << fraction_bits : 1);
+    return (Float)((Bits)value | (top & 0x80000000) | (Bits)(magnitude >= first_special));
+  }
+
+  /// To nearest even, for values that are not negative: the addition pushes out all but float16's bits.
+  TILEWRIGHT_INLINE static Float round_to_float16(Float x) {
+    const Float pivot = power_of_two(max(exponent_field(x) - 127, all(-14)) + 13);
+    return x + pivot - pivot;
+  }
+
+  /// The encoding of values that float16 holds exactly.
+  TILEWRIGHT_INLINE static Bits to_float16(Float x) {
+    const Bits magnitude = (Bits)x & 0x7fffffff;
+    const Bits normal = (magnitude >> 13) - ((127 - 15) << 10);
+    const Bits subnormal = (Bits)truncate((Float)magnitude * 0x1p24F);
+    return (exponent_field(x) < 127 - 14 ? subnormal : normal) | (Bits)x >> 31 << 15;
+  }
+
+ private:
+  template <class V>
+  TILEWRIGHT_INLINE static V read(const std::byte* from) {
+    V value;
+    std::memcpy(&value, from, sizeof(value));
+    return value;
+  }
+};
+
+}  // namespace tilewright::numeric
