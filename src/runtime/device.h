@@ -18,6 +18,7 @@ struct DeviceInfo {
   int multiprocessors = 0;
   int64_t memory_bytes = 0;
   int64_t l2_bytes = 0;
+  int64_t shared_bytes_per_block = 0;
 };
 
 /// 0, rather than an error, if there is no driver or it finds no GPU.
@@ -50,6 +51,8 @@ void copy_to_host(int device, void* target, const void* source, std::size_t byte
 
 /// Waits for the stream. Throws KernelError if a kernel on the device has faulted.
 void synchronize(int device, void* stream = nullptr);
+/// Waits for every stream.
+void synchronize_device(int device);
 
 /// Calls `work`, which must queue on `stream`, `repeats` times and returns the milliseconds that the device
 /// spent on each. With `flush_l2` each starts with a cold L2 cache.

@@ -1,0 +1,50 @@
+#include "runtime/alignment.h"
+
+#include <algorithm>
+
+namespace tilewright::runtime {
+namespace {
+
+constexpr int64_t kStrideLimitBytes = int64_t{1} << 40;
+
+int alignment_of(const Slot& slot, const Strided& tensor) {
+  const int element = static_cast<int>(tensor.element_bytes);
+  const auto is_unit = [](const Formula& stride) { return stride.constant() == 1; };
+  const auto unit = std::find_if(slot.strides.rbegin(), slot.strides.rend(), is_unit);
+  if (unit == slot.strides.rend() || tensor.empty()) return element;
+
+  int64_t bits = tensor.address;
+  for (std::size_t i = 0; i < tensor.axes.size(); ++i) {
+    const auto [extent, stride] = tensor.axes[i];
+    if (stride <= 0 || stride >= kStrideLimitBytes / element) return element;
+    bits |= (&slot.strides[i] == &*unit ? extent : stride) * element;
+  }
+  if (bits % 16 == 0) return 16;
+  return bits % 4 == 0 ? std::max(4, element) : element;
+}
+
+}  // namespace
+
+std::vector<int> alignments_of(const Call& call) {
+  std::vector<int> alignments(call.signature->parameter_count);
+  for (int parameter = 0; parameter < call.signature->parameter_count; ++parameter) {
+    const Slot& slot = call.signature->slots[parameter];
+    if (slot.is_tensor) alignments[parameter] = alignment_of(slot, call.tensor(parameter));
+  }
+  return alignments;
+}
+
+std::vector<int> best_alignments(const Signature& signature) {
+  // It serves as every address and every variable.
+  constexpr int64_t kRound = 64;
+  Call call{.signature = &signature, .values = std::vector<int64_t>(signature.slots.size(), kRound)};
+  for (const Slot& slot : signature.parameters()) {
+    for (std::size_t i = 0; i < slot.shape.size(); ++i) {
+      call.axes.push_back({std::max<int64_t>(slot.shape[i].evaluate(call.values).value_or(0), 0),
+                           slot.strides[i].evaluate(call.values).value_or(0)});
+    }
+  }
+  return alignments_of(call);
+}
+
+}  // namespace tilewright::runtime

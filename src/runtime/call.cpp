@@ -1,0 +1,141 @@
+#include "runtime/call.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "support/diagnostics.h"
+
+namespace tilewright::runtime {
+namespace {
+
+constexpr Grid kGridLimits = {INT32_MAX, 65535, 65535};
+
+/// " for M = 3, K = 4", of the variables in the formula.
+std::string variables_text(const Formula& formula, const Call& call) {
+  std::vector<std::string> parts;
+  for (const Formula::Step& step : formula.steps) {
+    if (step.op != ir::Op::Variable) continue;
+    const std::string part =
+        fmt::format("{} = {}", call.signature->slots[step.value].name, call.values[step.value]);
+    if (std::find(parts.begin(), parts.end(), part) == parts.end()) parts.push_back(part);
+  }
+  return parts.empty() ? "" : fmt::format(" for {}", fmt::join(parts, ", "));
+}
+
+void check_written(const Plan& plan, const Call& call, int parameter) {
+  const Signature& signature = plan.signature;
+  const Slot& slot = signature.slots[parameter];
+  if (slot.output) return;
+  if (std::find(call.read_only.begin(), call.read_only.end(), parameter) != call.read_only.end()) {
+    fail<ArgumentError>("{} writes its argument {}, which is read-only; pass a writable copy", signature.name,
+                        slot.name);
+  }
+  const Strided tensor = call.tensor(parameter);
+  if (overlaps_itself(tensor)) {
+    fail<ArgumentError>(
+        "{} writes its argument {}, whose strides {} put several elements at one address; pass a contiguous "
+        "tensor",
+        signature.name, slot.name, call.evaluate(slot.strides));
+  }
+  for (const int other : plan.prefetched) {
+    if (other == parameter || signature.slots[other].output || !overlap(tensor, call.tensor(other))) continue;
+    fail<ArgumentError>(
+        "{0} writes its argument {1} while it reads {2} ahead, but the two share memory; pass a copy of {2}",
+        signature.name, slot.name, signature.slots[other].name);
+  }
+}
+
+void check_launch(const LaunchPlan& launch, const Call& call) {
+  const std::optional<Grid> grid = grid_of(launch, call);
+  if (!grid) return;
+  for (std::size_t axis = 0; axis < launch.grid.size(); ++axis) {
+    if ((*grid)[axis] <= kGridLimits[axis]) continue;
+    fail<ArgumentError>("axis {} of the grid of {} has {} blocks{}, but the limit is {}; {}", axis,
+                        call.signature->name, (*grid)[axis], variables_text(launch.grid[axis], call),
+                        kGridLimits[axis], axis == 0 ? "use larger tiles" : "put the longest axis first");
+  }
+  for (const MapPlan& map : launch.maps) {
+    for (const Formula& extent : map.shape) {
+      if (call.evaluate(extent) <= INT32_MAX) continue;
+      fail<ArgumentError>(
+          "argument {} of {} has an axis of {} elements, but tile copies reach only {}; split it",
+          call.signature->slots[map.parameter].name, call.signature->name, call.evaluate(extent), INT32_MAX);
+    }
+  }
+}
+
+bool is_contiguous(const TensorView& view, const Strided& wanted) {
+  if (view.strides.empty() || wanted.empty()) return true;
+  return std::equal(
+      view.strides.begin(), view.strides.end(), wanted.axes.begin(), wanted.axes.end(),
+      [](int64_t stride, const Axis& axis) { return axis.extent == 1 || stride == axis.stride; });
+}
+
+}  // namespace
+
+Strided Call::tensor(int parameter) const {
+  const Slot& slot = signature->slots[parameter];
+  return {values[parameter], bytes_of(slot.dtype),
+          std::span(axes).subspan(slot.first_axis, slot.shape.size())};
+}
+
+int64_t Call::evaluate(const Formula& formula) const {
+  if (const std::optional<int64_t> value = formula.evaluate(values)) return *value;
+  fail<ArgumentError>(
+      "{} cannot run, since {} overflows or divides by zero{}; large sizes need the type int64",
+      signature->name, formula.text, variables_text(formula, *this));
+}
+
+std::vector<int64_t> Call::evaluate(const std::vector<Formula>& formulas) const {
+  std::vector<int64_t> results;
+  results.reserve(formulas.size());
+  for (const Formula& formula : formulas) results.push_back(evaluate(formula));
+  return results;
+}
+
+void check_call(const Plan& plan, const Call& call) {
+  for (const int parameter : plan.written) check_written(plan, call, parameter);
+  for (const LaunchPlan& launch : plan.launches) check_launch(launch, call);
+}
+
+void allocate_outputs(Call& call, const Allocator& allocate, Device device) {
+  for (const int parameter : call.signature->outputs) {
+    const Slot& slot = call.signature->slots[parameter];
+    if (!allocate) {
+      fail<ArgumentError>("{} returns {}, so the call needs CallOptions::allocate", call.signature->name,
+                          slot.name);
+    }
+    const DType dtype = slot.dtype == DType::TFloat32 ? DType::Float32 : slot.dtype;
+    const std::vector<int64_t> shape = call.evaluate(slot.shape);
+    const TensorView view = allocate(dtype, shape, device);
+    call.values[parameter] = reinterpret_cast<int64_t>(view.data);
+    const Strided tensor = call.tensor(parameter);
+    const bool addressable =
+        tensor.empty() || (view.data != nullptr && tensor.address % tensor.element_bytes == 0);
+    if (view.dtype != dtype || view.shape != shape || view.device != device || view.read_only ||
+        !addressable || !is_contiguous(view, tensor)) {
+      fail<ArgumentError>("the allocator must give {} a writable, contiguous {} tensor of shape {} on {}",
+                          slot.name, name_of(dtype), shape, to_text(device));
+    }
+  }
+}
+
+std::optional<Grid> grid_of(const LaunchPlan& launch, const Call& call) {
+  Grid grid = {1, 1, 1};
+  for (std::size_t axis = 0; axis < launch.grid.size(); ++axis) {
+    grid[axis] = call.evaluate(launch.grid[axis]);
+    if (grid[axis] <= 0) return std::nullopt;
+  }
+  return grid;
+}
+
+int64_t persistent_blocks(const LaunchPlan& launch, int64_t grid, int64_t resident) {
+  return std::min(grid, std::max<int64_t>(resident / launch.cluster, 1) * launch.cluster);
+}
+
+std::string to_text(Device device) {
+  return device.kind == Device::Kind::Host ? "the host" : fmt::format("cuda:{}", device.index);
+}
+
+}  // namespace tilewright::runtime

@@ -1,0 +1,33 @@
+#include "runtime/sim_executor.h"
+
+namespace tilewright::runtime {
+namespace {
+
+sim::Value value_of(const Call& call, int slot) {
+  if (!call.signature->slots[slot].is_tensor) return {.bits = static_cast<uint64_t>(call.values[slot])};
+  const Range offsets = call.tensor(slot).offsets();
+  return {
+      .data = reinterpret_cast<std::byte*>(call.values[slot]), .first = offsets.first, .last = offsets.last};
+}
+
+}  // namespace
+
+void simulate(const Plan& plan, const ir::Function& lowered, const arch::Target& target, const Call& call,
+              sim::Launch settings) {
+  for (int slot = 0; slot < std::ssize(call.values); ++slot) settings.values.push_back(value_of(call, slot));
+  for (std::size_t i = 0; i < plan.launches.size(); ++i) {
+    const LaunchPlan& launch = plan.launches[i];
+    const std::optional<Grid> grid = grid_of(launch, call);
+    if (!grid) continue;
+    settings.grid = *grid;
+    if (launch.persistent)
+      settings.grid[0] = persistent_blocks(launch, settings.grid[0], target.multiprocessors);
+    settings.maps.clear();
+    for (const MapPlan& map : launch.maps) {
+      settings.maps.push_back({call.evaluate(map.shape), call.evaluate(map.strides)});
+    }
+    sim::run(lowered, lowered.kernels[i], target, settings);
+  }
+}
+
+}  // namespace tilewright::runtime
