@@ -1,42 +1,52 @@
 #pragma once
 
-#include <memory>
+#include <list>
+#include <mutex>
+#include <string>
 #include <vector>
 
+#include "compiler/options.h"
+#include "compiler/variant.h"
 #include "ir/function.h"
+#include "runtime/plan.h"
 #include "tilewright/kernel.h"
 
 namespace tilewright {
 
-namespace compiler {
-
-enum class Executor { Auto, Gpu, Sim };
-
-class Variants;
-
-}  // namespace compiler
-
 /// What a Kernel holds. The language bindings read it; users cannot.
 class Kernel::State {
  public:
-  State(const Program& program, const CompileOptions& options);
-  ~State();
+  State(Program program, const CompileOptions& options);
 
   /// The tile program, before lowering.
   const ir::Function& function() const { return program_.function(); }
+  const runtime::Signature& signature() const { return signature_; }
   /// The parameters that a call allocates, in the order of allocation and of return: those named by
   /// CompileOptions::outputs, then those that the program itself declares.
-  const std::vector<int>& outputs() const { return outputs_; }
+  const std::vector<int>& outputs() const { return signature_.outputs; }
   /// The option, or else TILEWRIGHT_EXECUTOR as it was at compile time.
   compiler::Executor executor() const { return executor_; }
+  /// Whose rounding the simulator follows. Throws ArgumentError if that chip cannot run the target's code.
+  std::string chip_for(const arch::Target& target) const;
 
-  compiler::Variants& variants() { return *variants_; }
+  /// The code that suits a call, which is lowered if it is new, and becomes the latest.
+  compiler::Variant& variant_for(const runtime::Call& call);
+  compiler::Variant& latest();
 
  private:
+  compiler::Variant& select(const arch::Target& target, std::vector<int> alignments);
+
   Program program_;
-  std::vector<int> outputs_;
+  runtime::Signature signature_;
+  /// Null for "auto".
+  const arch::Target* target_;
   compiler::Executor executor_;
-  std::unique_ptr<compiler::Variants> variants_;
+  std::string chip_;
+  Schedule schedule_;
+
+  std::mutex mutex_;
+  /// The latest is first.
+  std::list<compiler::Variant> variants_;
 };
 
 }  // namespace tilewright

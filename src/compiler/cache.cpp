@@ -1,0 +1,108 @@
+#include "compiler/cache.h"
+
+#include <charconv>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include "support/diagnostics.h"
+#include "support/environment.h"
+#include "support/sha256.h"
+
+// An entry is a header line with the format's version and a checksum, and then a list of fields: PTX, cubin
+// and each remark. The checksum also covers the key, so a file under the wrong name counts as damaged.
+namespace tilewright::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kFormatVersion = 1;
+
+std::string header(const std::string& key, std::string_view body) {
+  return fmt::format("tilewright-cache {} {}\n", kFormatVersion, sha256(key + sha256(body)));
+}
+
+void append_field(std::string& list, std::string_view field) {
+  list += fmt::format("{}\n", field.size());
+  list += field;
+}
+
+std::optional<std::vector<std::string>> split_fields(std::string_view list) {
+  std::vector<std::string> fields;
+  while (!list.empty()) {
+    std::size_t size = 0;
+    const auto [end, error] = std::from_chars(list.data(), list.data() + list.size(), size);
+    const std::size_t start = end - list.data() + 1;
+    if (error != std::errc() || start > list.size() || size > list.size() - start) return std::nullopt;
+    fields.emplace_back(list.substr(start, size));
+    list.remove_prefix(start + size);
+  }
+  return fields;
+}
+
+}  // namespace
+
+std::optional<toolchain::DeviceCode> DiskCache::load(const std::string& key) const {
+  if (folder_.empty()) return std::nullopt;
+  std::ostringstream contents;
+  contents << std::ifstream(path_of(key), std::ios::binary).rdbuf();
+  const std::string entry = std::move(contents).str();
+  const std::string_view body = std::string_view(entry).substr(entry.find('\n') + 1);
+  if (!entry.starts_with(header(key, body))) return std::nullopt;
+  const auto fields = split_fields(body);
+  if (!fields || fields->size() < 2) return std::nullopt;
+  const std::string& cubin = (*fields)[1];
+  return toolchain::DeviceCode{
+      (*fields)[0], {cubin.begin(), cubin.end()}, {fields->begin() + 2, fields->end()}};
+}
+
+bool DiskCache::store(const std::string& key, const toolchain::DeviceCode& code) const {
+  if (folder_.empty()) return false;
+  std::string body;
+  append_field(body, code.ptx);
+  append_field(body, std::string(code.cubin.begin(), code.cubin.end()));
+  for (const std::string& remark : code.remarks) append_field(body, remark);
+
+  std::error_code error;
+  fs::create_directories(folder_, error);
+  // Random, since process numbers repeat among the machines that share a network folder.
+  std::random_device random;
+  const fs::path draft = folder_ / fmt::format("{}.{:08x}{:08x}.tmp", key, random(), random());
+  std::ofstream file(draft, std::ios::binary);
+  file << header(key, body) << body;
+  file.close();
+  if (file) fs::rename(draft, path_of(key), error);
+  if (file && !error) return true;
+  fs::remove(draft, error);
+  return false;
+}
+
+fs::path cache_folder() {
+  if (fs::path chosen = environment("TILEWRIGHT_CACHE_DIR"); !chosen.empty()) return chosen;
+  if (const fs::path xdg = environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "tilewright";
+  if (const fs::path home = environment("HOME"); !home.empty()) return home / ".cache" / "tilewright";
+  return {};
+}
+
+std::string cache_key(const std::string& source, const arch::Target& target) {
+  const toolchain::NvrtcInfo& nvrtc = toolchain::nvrtc_info();
+  std::error_code ignored;
+  std::string fields;
+  // NVRTC does not report its patch level, so its size stands in for that.
+  append_field(fields,
+               fmt::format("nvrtc {}.{} {}", nvrtc.major, nvrtc.minor, fs::file_size(nvrtc.path, ignored)));
+  for (const std::string& option : toolchain::nvrtc_options(target)) append_field(fields, option);
+  append_field(fields, source);
+  return sha256(fields);
+}
+
+toolchain::DeviceCode compile_cached(const std::string& source, const arch::Target& target) {
+  const DiskCache cache(cache_folder());
+  const std::string key = cache_key(source, target);
+  if (auto cached = cache.load(key)) return *std::move(cached);
+  toolchain::DeviceCode code = toolchain::compile_cuda(source, target);
+  cache.store(key, code);
+  return code;
+}
+
+}  // namespace tilewright::compiler

@@ -1,0 +1,116 @@
+#include "tilewright/kernel.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "compiler/kernel_state.h"
+#include "ir/printer.h"
+#include "runtime/sim_executor.h"
+#include "runtime/staging.h"
+#include "support/diagnostics.h"
+
+namespace tilewright {
+namespace {
+
+using compiler::Variant;
+using runtime::Call;
+
+bool runs_any_block(const Variant& variant, const Call& call) {
+  const auto& launches = variant.plan().launches;
+  return std::any_of(launches.begin(), launches.end(),
+                     [&](const runtime::LaunchPlan& launch) { return grid_of(launch, call).has_value(); });
+}
+
+/// Does all that can refuse a call, short of launching it on `device`.
+Variant& prepare(Kernel::State& state, const Call& call, Device device) {
+  Variant& variant = state.variant_for(call);
+  check_call(variant.plan(), call);
+  if (device.kind == Device::Kind::Cuda && runs_any_block(variant, call)) variant.module_on(device.index);
+  return variant;
+}
+
+void simulate(const Kernel::State& state, const Variant& variant, const Call& call,
+              sim::Launch settings = {}) {
+  settings.chip = state.chip_for(variant.target());
+  runtime::simulate(variant.plan(), variant.lowered(), variant.target(), call, std::move(settings));
+}
+
+void execute(const Kernel::State& state, Variant& variant, const Call& call, Device device, void* stream) {
+  if (device.kind == Device::Kind::Host) return simulate(state, variant, call);
+  variant.module_on(device.index).launch(call, stream);
+}
+
+void simulate_on_copies(Kernel::State& state, const std::vector<Argument>& arguments, sim::Launch settings) {
+  const Call call = bind_arguments(state.signature(), arguments);
+  const Variant& variant = prepare(state, call, Device{});
+  // No stream is given, and the tensors may be the work of any.
+  if (call.device && call.device->kind == Device::Kind::Cuda) runtime::synchronize_device(call.device->index);
+  const runtime::Staging copies(call, Device{}, nullptr);
+  simulate(state, variant, copies.call(), std::move(settings));
+}
+
+bool outputs_are_aligned(const Call& call) {
+  const std::vector<int>& outputs = call.signature->outputs;
+  return std::all_of(outputs.begin(), outputs.end(),
+                     [&](int output) { return call.values[output] % 16 == 0; });
+}
+
+}  // namespace
+
+void Kernel::operator()(const std::vector<Argument>& arguments, const CallOptions& options) const {
+  Call call = bind_arguments(state_->signature(), arguments);
+  const Device device = execution_device(state_->executor(), call.device.value_or(Device{}));
+  if (!call.device) call.device = device;
+  const Device home = *call.device;
+
+  Variant* variant = &prepare(*state_, call, device);
+  allocate_outputs(call, options.allocate, home);
+  if (!outputs_are_aligned(call)) variant = &prepare(*state_, call, device);
+  if (!runs_any_block(*variant, call)) return;
+
+  if (device == home) return execute(*state_, *variant, call, device, options.stream);
+  const runtime::Staging copies(call, device, options.stream);
+  execute(*state_, *variant, copies.call(), device, options.stream);
+  copies.copy_back(variant->plan().written);
+}
+
+Profile Kernel::profile(const std::vector<Argument>& arguments, std::optional<std::int64_t> blocks) const {
+  if (blocks && *blocks < 1) fail<ArgumentError>("a profile needs at least 1 block, not {}", *blocks);
+  Profile result;
+  simulate_on_copies(*state_, arguments, {.block_limit = blocks, .profile = &result});
+  return result;
+}
+
+void Kernel::check(const std::vector<Argument>& arguments) const {
+  simulate_on_copies(*state_, arguments, {.check = true});
+}
+
+std::string Kernel::target() const { return state_->latest().target().name; }
+std::string Kernel::source() const { return state_->latest().source(); }
+std::string Kernel::assembly() const { return state_->latest().code().ptx; }
+std::vector<std::uint8_t> Kernel::binary() const { return state_->latest().code().cubin; }
+std::vector<std::string> Kernel::remarks() const { return state_->latest().remarks(); }
+
+std::string Kernel::ir(const std::string& after_pass) const {
+  const Variant& variant = state_->latest();
+  if (after_pass.empty()) return ir::to_text(variant.lowered());
+
+  std::optional<std::string> text;
+  std::vector<std::string> names;
+  passes::LowerOptions options = variant.options();
+  options.after_pass = [&](std::string_view name, const ir::Function& function) {
+    names.emplace_back(name);
+    if (name == after_pass) text = ir::to_text(function);
+  };
+  passes::lower(state_->function(), options);
+  if (!text)
+    fail<ArgumentError>("unknown pass \"{}\"; the passes are {}", after_pass, fmt::join(names, ", "));
+  return *text;
+}
+
+Kernel compile(const Program& program, const CompileOptions& options) {
+  return Kernel(std::make_shared<Kernel::State>(program, options));
+}
+
+}  // namespace tilewright

@@ -1,0 +1,52 @@
+#include "compiler/kernel_state.h"
+
+#include <algorithm>
+
+#include "arch/matrix_unit.h"
+#include "runtime/alignment.h"
+
+namespace tilewright {
+
+Kernel::State::State(Program program, const CompileOptions& options)
+    : program_(std::move(program)),
+      signature_(runtime::make_signature(function(), compiler::resolve_outputs(function(), options.outputs))),
+      target_(compiler::parse_target(options.target)),
+      executor_(compiler::parse_executor(options.executor)),
+      chip_(options.chip),
+      schedule_(options.schedule) {
+  const arch::Target& target = compiler::guess_target(target_, executor_);
+  if (!chip_.empty()) arch::check_chip(target, chip_);
+  compiler::Variant& first = select(target, runtime::best_alignments(signature_));
+  if (executor_ == compiler::Executor::Gpu) first.code();
+}
+
+std::string Kernel::State::chip_for(const arch::Target& target) const {
+  if (chip_.empty()) return target.chip;
+  arch::check_chip(target, chip_);
+  return chip_;
+}
+
+compiler::Variant& Kernel::State::variant_for(const runtime::Call& call) {
+  return select(compiler::choose_target(target_, executor_, call.device.value_or(Device{})),
+                runtime::alignments_of(call));
+}
+
+compiler::Variant& Kernel::State::latest() {
+  const std::lock_guard lock(mutex_);
+  return variants_.front();
+}
+
+compiler::Variant& Kernel::State::select(const arch::Target& target, std::vector<int> alignments) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(variants_.begin(), variants_.end(), [&](const compiler::Variant& variant) {
+    return &variant.target() == &target && variant.options().alignments == alignments;
+  });
+  if (found == variants_.end()) {
+    return variants_.emplace_front(
+        function(), passes::LowerOptions{&target, schedule_, std::move(alignments)}, outputs());
+  }
+  variants_.splice(variants_.begin(), variants_, found);
+  return *found;
+}
+
+}  // namespace tilewright

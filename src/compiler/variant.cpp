@@ -1,0 +1,46 @@
+#include "compiler/variant.h"
+
+#include "compiler/cache.h"
+#include "emit/emit.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::compiler {
+
+Variant::Variant(const ir::Function& function, passes::LowerOptions options, const std::vector<int>& outputs)
+    : options_(std::move(options)),
+      lowered_(passes::lower(function, options_)),
+      plan_(runtime::make_plan(lowered_, outputs)) {
+  ensure(lowered_.parameters.size() == function.parameters.size() &&
+             lowered_.symbols.size() == function.symbols.size(),
+         "lowering keeps a function's parameters and symbols");
+}
+
+std::string Variant::source() const { return emit::emit_source(lowered_, target()); }
+
+const toolchain::DeviceCode& Variant::code() {
+  const std::lock_guard lock(mutex_);
+  return code_while_locked();
+}
+
+const toolchain::DeviceCode& Variant::code_while_locked() {
+  if (!code_) code_ = compile_cached(source(), target());
+  return *code_;
+}
+
+const runtime::GpuModule& Variant::module_on(int device) {
+  const std::lock_guard lock(mutex_);
+  for (const runtime::GpuModule& module : modules_) {
+    if (module.device() == device) return module;
+  }
+  runtime::check_device_runs(device, target());
+  return modules_.emplace_back(plan_, code_while_locked(), target(), device);
+}
+
+std::vector<std::string> Variant::remarks() {
+  std::vector<std::string> all = lowered_.remarks;
+  const std::lock_guard lock(mutex_);
+  if (code_) all.insert(all.end(), code_->remarks.begin(), code_->remarks.end());
+  return all;
+}
+
+}  // namespace tilewright::compiler
