@@ -46,7 +46,7 @@ class VectorKernel {
   template <class V>
   using PerRow = V[kRowsAtOnce];
 
-  /// Stand-in exponents. Even added to the other or to a real one, each stays far outside the real range.
+  /// Added to the exponent of a zero, and of an infinity or NaN. A product's exponent then shows either.
   static constexpr int kZero = -1024;
   static constexpr int kSpecial = 4096;
   /// With the largest exponent in this range, no term or sum that counts is subnormal or overflows.
@@ -67,7 +67,7 @@ class VectorKernel {
         d_(info_of(plan.product.d_type)),
         b_(info_of(plan.product.b_type)),
         k_(plan.product.k),
-        row_bytes_(k_ * b_.bits / 8),
+        row_bytes_(plan.product.k * b_.bits / 8),
         d_row_bytes_(plan.n * d_.bits / 8),
         b_least_exponent_(least_exponent(b_)) {}
 
@@ -75,10 +75,10 @@ class VectorKernel {
     return 1 - (rule_ != nullptr && rule_->widened_to ? info_of(*rule_->widened_to) : format).bias;
   }
 
-  TILEWRIGHT_INLINE static Int exponent_of(Float value, int least) {
+  TILEWRIGHT_INLINE static Int exponent_of(const Float& value, int least) {
     const Int field = L::exponent_field(value);
-    const Int exponent = field == 255 ? L::all(kSpecial) : L::max(field - 127, L::all(least));
-    return (Bits)value << 1 == 0 ? L::all(kZero) : exponent;
+    return L::max(field - 127, L::all(least)) + (L::above(field, 254) & kSpecial) +
+           (L::below(L::magnitude_bits(value), 1) & kZero);
   }
 
   TILEWRIGHT_INLINE void decode_rows(const std::byte* a, int rows) {
@@ -131,7 +131,7 @@ class VectorKernel {
       c[r] = L::to_float(L::load(block.d + r * d_row_bytes_, d_.bits), d_);
       sum[r] = rule_->adds_c_last ? Float{} : c[r];
     }
-    const int step = std::min(rule_->step, k_);
+    const int step = std::min(rule_->step, plan_.product.k);
     for (int first = 0; first < k_; first += step)
       add_step(block.first_row, &plan_.order[first], step, sum, unsure);
     PerRow<Bits> result;
@@ -139,7 +139,7 @@ class VectorKernel {
     for (int r = 0; r < kRowsAtOnce; ++r) {
       if (rule_->adds_c_last) {
         sum[r] += c[r];
-        unsure |= L::exponent_field(c[r]) == 255;
+        unsure |= L::above(L::exponent_field(c[r]), 254);
       }
       result[r] = d_.bits == 16 ? L::to_float16(sum[r]) : (Bits)sum[r];
     }
@@ -157,18 +157,19 @@ class VectorKernel {
     PerRow<Float> scale;
 #pragma GCC unroll 4
     for (int r = 0; r < kRowsAtOnce; ++r) {
-      const Int all_zero = largest[r] < kZero / 2;
-      largest[r] = L::max(all_zero ? Int{} : largest[r], L::all(rule_->least_exponent));
-      unsure |= (Bits)(largest[r] - kLowest) > kHighest - kLowest;
+      const Int all_zero = L::below(largest[r], kZero / 2);
+      largest[r] = L::max(largest[r] & ~all_zero, L::all(rule_->least_exponent));
+      unsure |= L::below(largest[r], kLowest) | L::above(largest[r], kHighest);
       scale[r] = L::power_of_two(rule_->aligned_bits - largest[r]);
     }
     PerRow<Bits> products{};
     add_chopped_products(first_row, order, count, scale, products);
 #pragma GCC unroll 4
     for (int r = 0; r < kRowsAtOnce; ++r) {
-      const Bits total = products[r] + (Bits)L::truncate(sum[r] * scale[r]);
+      const Bits addend = (Bits)L::truncate(sum[r] * scale[r]);
+      const Bits total = products[r] + addend;
       // The products alone fit 32 bits, but C can carry them over.
-      unsure |= products[r] + 0x7c000000 > 0xf8000000;
+      unsure |= (Int)((total ^ products[r]) & (total ^ addend)) >> 31;
       sum[r] = round((Int)total, L::power_of_two(largest[r] - rule_->aligned_bits), unsure);
     }
   }
@@ -177,7 +178,7 @@ class VectorKernel {
                                            PerRow<Int>& largest) const {
     const int32_t* a = &a_exponents_[first_row * k_];
     for (int i = 0; i < count; ++i) {
-      const int k = order[i];
+      const std::ptrdiff_t k = order[i];
 #pragma GCC unroll 4
       for (int r = 0; r < kRowsAtOnce; ++r) largest[r] = L::max(largest[r], a[r * k_ + k] + b_exponents_[k]);
     }
@@ -187,7 +188,7 @@ class VectorKernel {
                                               const PerRow<Float>& scale, PerRow<Bits>& total) const {
     const float* a = &a_values_[first_row * k_];
     for (int i = 0; i < count; ++i) {
-      const int k = order[i];
+      const std::ptrdiff_t k = order[i];
 #pragma GCC unroll 4
       for (int r = 0; r < kRowsAtOnce; ++r)
         total[r] += (Bits)L::truncate(a[r * k_ + k] * b_values_[k] * scale[r]);
@@ -195,20 +196,22 @@ class VectorKernel {
   }
 
   /// `total * unit`, rounded as the rule says.
-  TILEWRIGHT_INLINE Float round(Int total, Float unit, Int& unsure) const {
-    const Bits magnitude = total < 0 ? -(Bits)total : (Bits)total;
+  TILEWRIGHT_INLINE Float round(const Int& total, const Float& unit, Int& unsure) const {
+    const Bits negative = (Bits)(total >> 31);
+    const Bits magnitude = ((Bits)total ^ negative) - negative;
+    unsure |= (Int)magnitude >> 31;
     // With the 25th bit cleared, the conversion's rounding to nearest goes down.
     const Float chopped = L::to_float((Int)(magnitude & ~(magnitude >> 24)));
     const Bits sign = (Bits)total & 0x80000000;
     if (d_.bits == 32) return (Float)(((Bits)(chopped * unit) & ~0U << (23 - rule_->result_bits)) | sign);
     // A sticky last bit keeps the second rounding from seeing a tie that is not one.
-    const Bits sticky = (Bits)(L::truncate(chopped) != (Int)magnitude) & 1;
+    const Bits sticky = ((Bits)L::truncate(chopped) - magnitude) >> 31;
     const Float rounded = L::round_to_float16((Float)((Bits)(chopped * unit) | sticky));
-    unsure |= L::exponent_field(rounded) > 127 + 15;
-    return (Bits)rounded == 0 ? rounded : (Float)((Bits)rounded | sign);
+    unsure |= L::above(L::exponent_field(rounded), 127 + 15);
+    return (Float)((Bits)rounded | (sign & (Bits)L::above(L::magnitude_bits(rounded), 0)));
   }
 
-  TILEWRIGHT_INLINE void recompute(const Block& block, Int unsure, PerRow<Bits>& result) const {
+  TILEWRIGHT_INLINE void recompute(const Block& block, const Int& unsure, PerRow<Bits>& result) const {
     for (int lane = 0; lane < W; ++lane) {
       if (unsure[lane] == 0) continue;
       for (int r = 0; r < kRowsAtOnce; ++r) {
@@ -224,7 +227,7 @@ class VectorKernel {
   const AlignedSum* rule_;
   const DTypeInfo& d_;
   const DTypeInfo& b_;
-  int k_;
+  std::ptrdiff_t k_;
   int row_bytes_;
   int d_row_bytes_;
   int b_least_exponent_;

@@ -28,13 +28,21 @@ struct Lanes {
   using Bytes = typename VectorOf<uint8_t, W>::Type;
 
   TILEWRIGHT_INLINE static Int all(int value) { return Int{} + value; }
-  TILEWRIGHT_INLINE static Int max(Int x, Int y) { return x > y ? x : y; }
-  TILEWRIGHT_INLINE static Int truncate(Float x) { return __builtin_convertvector(x, Int); }
-  TILEWRIGHT_INLINE static Float to_float(Int x) { return __builtin_convertvector(x, Float); }
-  TILEWRIGHT_INLINE static Int exponent_field(Float x) { return (Int)((Bits)x << 1 >> 24); }
-  TILEWRIGHT_INLINE static Float power_of_two(Int exponent) { return (Float)((Bits)(exponent + 127) << 23); }
+  TILEWRIGHT_INLINE static Int max(const Int& x, const Int& y) { return x > y ? x : y; }
+  /// All ones where x < y, if x - y does not overflow. GCC would compare 16 lanes one by one, as it fixes the
+  /// form of a comparison's mask before inlining.
+  TILEWRIGHT_INLINE static Int less(const Int& x, const Int& y) { return (x - y) >> 31; }
+  TILEWRIGHT_INLINE static Int below(const Int& x, int y) { return less(x, all(y)); }
+  TILEWRIGHT_INLINE static Int above(const Int& x, int y) { return less(all(y), x); }
+  TILEWRIGHT_INLINE static Int magnitude_bits(const Float& x) { return (Int)x & 0x7fffffff; }
+  TILEWRIGHT_INLINE static Int truncate(const Float& x) { return __builtin_convertvector(x, Int); }
+  TILEWRIGHT_INLINE static Float to_float(const Int& x) { return __builtin_convertvector(x, Float); }
+  TILEWRIGHT_INLINE static Int exponent_field(const Float& x) { return magnitude_bits(x) >> 23; }
+  TILEWRIGHT_INLINE static Float power_of_two(const Int& exponent) {
+    return (Float)((Bits)(exponent + 127) << 23);
+  }
 
-  TILEWRIGHT_INLINE static bool any(Int mask) {
+  TILEWRIGHT_INLINE static bool any(const Int& mask) {
     uint64_t pairs[W / 2];
     std::memcpy(pairs, &mask, sizeof(mask));
     uint64_t set = 0;
@@ -52,7 +60,7 @@ struct Lanes {
   }
 
   /// W elements of 16 or 32 bits.
-  TILEWRIGHT_INLINE static void store(std::byte* to, int bits, Bits value) {
+  TILEWRIGHT_INLINE static void store(std::byte* to, int bits, const Bits& value) {
     if (bits == 32) {
       std::memcpy(to, &value, sizeof(value));
     } else {
@@ -62,7 +70,7 @@ struct Lanes {
   }
 
   /// The element in each lane's low bits, exactly, except that an infinity may become NaN.
-  TILEWRIGHT_INLINE static Float to_float(Bits bits, const DTypeInfo& format) {
+  TILEWRIGHT_INLINE static Float to_float(const Bits& bits, const DTypeInfo& format) {
     const int unused = 32 - format.bits;
     const Bits top = bits << unused;
     if (format.exponent_bits == 8) return (Float)(top & ~0U << (23 - format.fraction_bits));
@@ -75,21 +83,20 @@ struct Lanes {
                         power_of_two(field - (format.bias + fraction_bits));
     const int first_special =
         (1 << (format.bits - 1)) - (format.specials == Specials::Ieee ? 1 << fraction_bits : 1);
-    return (Float)((Bits)value | (top & 0x80000000) | (Bits)(magnitude >= first_special));
+    return (Float)((Bits)value | (top & 0x80000000) | (Bits)above(magnitude, first_special - 1));
   }
 
   /// To nearest even, for values that are not negative: the addition pushes out all but float16's bits.
-  TILEWRIGHT_INLINE static Float round_to_float16(Float x) {
+  TILEWRIGHT_INLINE static Float round_to_float16(const Float& x) {
     const Float pivot = power_of_two(max(exponent_field(x) - 127, all(-14)) + 13);
     return x + pivot - pivot;
   }
 
   /// The encoding of values that float16 holds exactly.
-  TILEWRIGHT_INLINE static Bits to_float16(Float x) {
-    const Bits magnitude = (Bits)x & 0x7fffffff;
-    const Bits normal = (magnitude >> 13) - ((127 - 15) << 10);
-    const Bits subnormal = (Bits)truncate((Float)magnitude * 0x1p24F);
-    return (exponent_field(x) < 127 - 14 ? subnormal : normal) | (Bits)x >> 31 << 15;
+  TILEWRIGHT_INLINE static Bits to_float16(const Float& x) {
+    const Int field = max(exponent_field(x) - (127 - 15), all(1));
+    const Int significand = truncate((Float)magnitude_bits(x) * power_of_two(25 - field));
+    return (Bits)(((field - 1) << 10) + significand) | (Bits)x >> 31 << 15;
   }
 
  private:
