@@ -2,30 +2,63 @@ cmake_minimum_required(VERSION 3.24)
 project(tilewright VERSION 0.1.0 LANGUAGES CXX)
 
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
+option(TILEWRIGHT_EXAMPLES "Build the C++ examples" OFF)
+option(TILEWRIGHT_PYTHON "Build the Python package" OFF)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS MATCHES "-O")
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+# How our own code is compiled, and what it may include. Users see none of it.
+add_library(tilewright_settings INTERFACE)
+target_include_directories(tilewright_settings INTERFACE src)
+target_link_libraries(tilewright_settings INTERFACE tilewright_fmt)
+# The simulator's arithmetic must round exactly where the IR says so.
+target_compile_options(tilewright_settings INTERFACE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(REMOVE_ITEM library_sources ${command_sources})
 add_library(tilewright STATIC ${library_sources})
-target_include_directories(tilewright PUBLIC include src)
-# The simulator's arithmetic must round exactly where the IR says so.
-target_compile_options(tilewright PRIVATE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
-target_link_libraries(tilewright PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+add_library(tilewright::tilewright ALIAS tilewright)
+target_compile_features(tilewright PUBLIC cxx_std_20)
+target_include_directories(tilewright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:tilewright_settings> Threads::Threads ${CMAKE_DL_LIBS})
+
+# The library with its private headers, for the command, the tests and the Python module.
+add_library(tilewright_internal INTERFACE)
+target_link_libraries(tilewright_internal INTERFACE tilewright tilewright_settings)
+
+if(TILEWRIGHT_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(TILEWRIGHT_TESTS)
   enable_testing()
-  find_package(GTest REQUIRED)
-  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.cpp)
-  add_executable(tilewright_tests ${test_sources})
-  target_include_directories(tilewright_tests PRIVATE tests)
-  target_link_libraries(tilewright_tests PRIVATE tilewright GTest::gtest_main)
-  add_test(NAME tilewright_tests COMMAND tilewright_tests)
+  add_subdirectory(tests)
 endif()
+
+if(TILEWRIGHT_EXAMPLES)
+  file(GLOB example_sources CONFIGURE_DEPENDS examples/*.cpp)
+  foreach(source IN LISTS example_sources)
+    cmake_path(GET source STEM name)
+    add_executable(example_${name} ${source})
+    set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY examples)
+    target_link_libraries(example_${name} PRIVATE tilewright::tilewright)
+    add_test(NAME example_${name} COMMAND example_${name})
+  endforeach()
+endif()
+
+include(cmake/install.cmake)
