@@ -96,8 +96,9 @@ struct Headline {
                        to_text(s.extent), stages);
   }
   std::string operator()(const Parallel& s) const {
-    return fmt::format("for {} in parallel({}{}):", joined(s.variables), joined(s.extents),
-                       flag(s.asynchronous, "asynchronous"));
+    return fmt::format("for {} in parallel({}{}):{}", joined(s.variables), joined(s.extents),
+                       flag(s.asynchronous_width > 0, "asynchronous"),
+                       s.layout ? "  # " + s.layout->text() : "");
   }
   std::string operator()(const Copy& s) const {
     return fmt::format("copy({}, {})", text_of(s.source), text_of(s.target));

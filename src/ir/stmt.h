@@ -65,8 +65,12 @@ struct Parallel {
   std::vector<Expr> variables;
   std::vector<Expr> extents;
   Block body;
-  /// The body is one global to shared assignment, and lowers to asynchronous moves.
-  bool asynchronous = false;
+  /// Above 0, the body is one global to shared assignment, done by asynchronous moves of this many elements.
+  int asynchronous_width = 0;
+  /// Register slot r of thread t runs iteration layout(r, t) - offsets, if there is one. With no layout,
+  /// threads take iterations in turn.
+  std::optional<layout::Layout> layout;
+  std::vector<Expr> offsets;
 };
 
 /// Converts as it copies. Leaving out axes of extent 1, the two regions have the same extents.

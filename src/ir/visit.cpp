@@ -25,6 +25,7 @@ class Fields {
   }
   void operator()(Parallel& s) const {
     exprs(s.extents);
+    exprs(s.offsets);
     block(s.body);
   }
   void operator()(Copy& s) const {

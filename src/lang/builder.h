@@ -5,29 +5,19 @@
 #include <vector>
 
 #include "ir/function.h"
+#include "tilewright/language.h"
 
 namespace tilewright::lang {
 
-/// One subscript. With `stop` it is the slice [start, stop); without, a single index.
-struct Subscript {
-  Expr start;
-  Expr stop;
-};
-
-/// What a tile operation takes. No subscripts mean the whole buffer. Single indices throughout mean an origin,
-/// which borrows its extents from the other side of a copy. Missing trailing subscripts mean whole axes.
+/// What a tile operation takes. No subscripts mean the whole buffer. Single indices throughout mean an
+/// origin, which borrows its extents from the other side of a copy. Missing trailing subscripts mean whole
+/// axes.
 struct Operand {
   ir::Buffer buffer;
   std::vector<Subscript> subscripts;
 };
 
-struct GemmSettings {
-  bool transpose_a = false;
-  bool transpose_b = false;
-  GemmWarpPolicy policy = GemmWarpPolicy::Square;
-  Expr clear_accum = false;
-  bool exact = false;
-};
+using GemmSettings = GemmOptions;
 
 /// A size that each call binds. It is never negative, unless it is `stride`.
 Expr make_symbol(std::string name, DType type = DType::Int32, bool stride = false);
@@ -57,8 +47,8 @@ class Builder {
   std::vector<Expr> begin_kernel(const std::vector<Expr>& grid, int64_t threads);
   std::vector<Expr> begin_parallel(const std::vector<Expr>& extents, std::vector<std::string> names = {});
   /// With `stages` of 1 or more the loop is pipelined. `step` is a constant other than 0.
-  Expr begin_loop(const Expr& start, const Expr& stop, const Expr& step, int stages = 0, bool unrolled = false,
-                  std::string name = "k");
+  Expr begin_loop(const Expr& start, const Expr& stop, const Expr& step, int stages = 0,
+                  bool unrolled = false, std::string name = "k");
   void begin_if(const Expr& condition);
   /// Closes the `if` block that is open, and opens its else block.
   void begin_else();

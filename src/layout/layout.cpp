@@ -52,7 +52,8 @@ int64_t Layout::extent(int axis) const {
 
 int64_t Layout::weight(size_t index) const {
   int64_t weight = 1;
-  for (size_t i = 0; i < index; ++i) weight *= digits_[i].input == digits_[index].input ? digits_[i].extent : 1;
+  for (size_t i = 0; i < index; ++i)
+    weight *= digits_[i].input == digits_[index].input ? digits_[i].extent : 1;
   return weight;
 }
 
@@ -126,7 +127,8 @@ std::string Layout::text() const {
       if (digit.input != input) continue;
       part += fmt::format("{}{}", part.empty() ? "" : ", ", digit.extent);
       if (digit.xor_with >= 0) part += fmt::format("^#{}", digit.xor_with);
-      part += digit.axis == kReplicated ? " copies" : fmt::format(" -> axis{} * {}", digit.axis, digit.stride);
+      part +=
+          digit.axis == kReplicated ? " copies" : fmt::format(" -> axis{} * {}", digit.axis, digit.stride);
     }
     if (part.empty()) continue;
     text += fmt::format("{}{}({})", text.empty() ? "" : " ", kNames.at(static_cast<size_t>(input)), part);

@@ -43,7 +43,9 @@ struct Position {
   V thread = V(0);
   V offset = V(0);
 
-  V& operator[](Input input) { return input == Input::Register ? slot : input == Input::Thread ? thread : offset; }
+  V& operator[](Input input) {
+    return input == Input::Register ? slot : input == Input::Thread ? thread : offset;
+  }
   const V& operator[](Input input) const {
     return input == Input::Register ? slot : input == Input::Thread ? thread : offset;
   }
@@ -66,7 +68,8 @@ class Layout {
   int64_t weight(size_t index) const;
   /// How many positions hold each element.
   int64_t replicas() const;
-  /// How many consecutive values of `input`, from any multiple of that count, hold consecutive elements of `axis`.
+  /// How many consecutive values of `input`, from any multiple of that count, hold consecutive elements of
+  /// `axis`.
   int64_t run(Input input, int axis) const;
 
   /// `count` copies of this layout side by side along `axis`, chosen by a new top digit of `input`.
@@ -95,7 +98,9 @@ class Layout {
   /// The position of the element's first replica.
   template <class V>
   Position<V> position_of(const std::vector<V>& element) const {
-    const auto part = [&](const Digit& digit) { return element[digit.axis] / V(digit.stride) % V(digit.extent); };
+    const auto part = [&](const Digit& digit) {
+      return element[digit.axis] / V(digit.stride) % V(digit.extent);
+    };
     Position<V> position;
     for (size_t i = 0; i < digits_.size(); ++i) {
       const Digit& digit = digits_[i];
