@@ -1,0 +1,156 @@
+#include <algorithm>
+
+#include "sim/code_builder.h"
+#include "sim/hardware_rules.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::sim {
+namespace {
+
+class Flattener {
+ public:
+  Flattener(const ir::Kernel& kernel, const arch::Target& target, CodeBuilder& code)
+      : kernel_(kernel), target_(target), code_(code) {}
+
+  void block(const ir::Block& body) {
+    const auto scope = code_.open();
+    for (const ir::Stmt& stmt : body) statement(stmt);
+    code_.close(scope);
+  }
+
+ private:
+  void statement(const ir::Stmt& stmt) {
+    const SourceLocation enclosing = code_.where;
+    if (stmt.where.line != 0) code_.where = stmt.where;
+    check_statement(stmt, code_.where, kernel_, target_);
+    const auto scope = code_.open();
+    if (const auto* let = stmt.as<ir::Let>()) {
+      const Register value = code_.value(let->value);
+      code_.close(scope, value);
+      code_.bind(let->variable, value);
+    } else {
+      std::visit([&](const auto& node) { add(node, stmt); }, stmt.node);
+      code_.close(scope);
+    }
+    code_.where = enclosing;
+  }
+
+  template <class TileStatement>
+  void add(const TileStatement& /*node*/, const ir::Stmt& /*stmt*/) {
+    internal_error(located(code_.where, "a tile statement was not lowered"));
+  }
+
+  /// The value of a statement that holds others. They reuse none of its nodes, as they may change memory.
+  Register header(const Expr& e) {
+    const auto scope = code_.open();
+    const Register value = code_.value(e);
+    code_.close(scope, value);
+    return value;
+  }
+
+  void add(const ir::Step& step, const ir::Stmt& /*stmt*/) { block(step.body); }
+
+  void add(const ir::If& branch, const ir::Stmt& /*stmt*/) {
+    std::function<void()> otherwise;
+    if (!branch.else_body.empty()) otherwise = [&] { block(branch.else_body); };
+    code_.branch(
+        header(branch.condition), [&] { block(branch.then_body); }, otherwise);
+  }
+
+  // Every lane that is still in a loop is on the same iteration, so the variable is uniform.
+  void add(const ir::For& loop, const ir::Stmt& /*stmt*/) {
+    const Register extent = header(loop.extent);
+    const Register variable = code_.take(true);
+    const Register before = code_.take(true);
+    const uint32_t entry =
+        code_.emit({.opcode = Opcode::EnterLoop, .out = variable, .a = extent, .b = before});
+    code_.bind(loop.variable, variable);
+    block(loop.body);
+    code_.emit({.opcode = Opcode::NextIteration, .jump = entry + 1, .out = variable, .a = extent});
+    code_.land(entry);
+    code_.emit({.opcode = Opcode::Activate, .a = before});
+  }
+
+  void add(const ir::Store& store, const ir::Stmt& /*stmt*/) {
+    code_.emit({.opcode = Opcode::Store, .a = code_.value(store.value), .target = code_.place(store.target)});
+  }
+
+  Place guarded_place(const ir::Access& access, const ir::Move& move, Register guard) {
+    if (!move.guard.defined() || access.buffer->space != ir::Space::Global) return code_.place(access);
+    Place place;
+    code_.branch(
+        guard, [&] { place = code_.place(access); }, nullptr);
+    return place;
+  }
+
+  void add(const ir::Move& move, const ir::Stmt& stmt) {
+    const Register guard = code_.value_or(move.guard, 1);
+    const auto cast = find_lane_loops(ir::Op::Cast, move.target.buffer->dtype, move.source.buffer->dtype);
+    code_.emit({.opcode = Opcode::Move,
+                .loop = cast ? cast->varying : nullptr,
+                .a = guard,
+                .source = guarded_place(move.source, move, guard),
+                .target = guarded_place(move.target, move, guard),
+                .stmt = &stmt});
+  }
+
+  void add(const ir::MatrixMove& move, const ir::Stmt& stmt) {
+    code_.emit({.opcode = Opcode::MatrixMove,
+                .source = code_.place(move.registers),
+                .target = code_.place(move.row),
+                .stmt = &stmt});
+  }
+
+  void add(const ir::Mma& mma, const ir::Stmt& stmt) {
+    if (mma.instruction->asynchronous) {
+      code_.array(mma.d.buffer).watched = true;
+      if (!mma.a.shared) code_.array(mma.a.start.buffer).watched = true;
+    }
+    code_.emit({.opcode = Opcode::Mma,
+                .a = code_.value_or(mma.accumulate, 1),
+                .source = code_.place(mma.a.start),
+                .target = code_.place(mma.d),
+                .other = code_.place(mma.b.start),
+                .plan = &code_.plan(*mma.instruction),
+                .stmt = &stmt});
+  }
+
+  void add(const ir::TensorCopy& copy, const ir::Stmt& stmt) {
+    std::vector<Register> coordinates;
+    for (const Expr& coordinate : copy.coordinates) coordinates.push_back(code_.value(coordinate));
+    code_.emit({.opcode = Opcode::TensorCopy,
+                .target = code_.place(copy.shared),
+                .other = code_.place(copy.barrier),
+                .coordinates = std::move(coordinates),
+                .stmt = &stmt});
+  }
+
+  void add(const ir::Sync& sync, const ir::Stmt& stmt) {
+    if (sync.kind == ir::SyncKind::PinRegisters || sync.kind == ir::SyncKind::PrefetchMap) return;
+    code_.emit({.opcode = Opcode::Sync,
+                .a = code_.value_or(sync.value, 0),
+                .target = code_.place(sync.object),
+                .stmt = &stmt});
+  }
+
+  const ir::Kernel& kernel_;
+  const arch::Target& target_;
+  CodeBuilder& code_;
+};
+
+}  // namespace
+
+Code flatten(const ir::Function& function, const ir::Kernel& kernel, const arch::Target& target,
+             const Launch& launch) {
+  CodeBuilder code(kernel, target, launch);
+  auto value = launch.values.begin();
+  for (const ir::Parameter& parameter : function.parameters) {
+    if (parameter.scalar.defined()) code.bind(parameter.scalar, code.constant(value->bits));
+    ++value;
+  }
+  for (const Expr& symbol : function.symbols) code.bind(symbol, code.constant((value++)->bits));
+  Flattener(kernel, target, code).block(kernel.body);
+  return code.finish();
+}
+
+}  // namespace tilewright::sim

@@ -1,0 +1,314 @@
+#include "sim/memory.h"
+
+#include <cstring>
+
+#include "numeric/convert.h"
+#include "sim/bank_conflicts.h"
+#include "sim/mma.h"
+
+namespace tilewright::sim {
+namespace {
+
+using ir::Space;
+using Pointers = std::array<std::byte*, kMostLanes>;
+
+constexpr std::array<std::byte, 16> kZeros{};
+
+[[noreturn]] void bad_access(const Warp& warp, int lane, const Place& place, Extent extent, Use use) {
+  const Array& array = *place.array;
+  const int64_t index = warp.read(place.index, lane);
+  const int64_t count = ceil_div(extent.bytes, array.element_bytes);
+  const std::string access =
+      fmt::format("{} {}{}[{}]", use == Use::Read ? "reads" : "writes",
+                  count == 1 ? "" : fmt::format("{} elements at ", count), array.buffer->name, index);
+  if (array.last < array.first) fault(warp, lane_bit(lane), "{}, but it is empty", access);
+  if (index < array.first || index > array.last - count + 1) {
+    fault(warp, lane_bit(lane), "{}, outside its elements {} to {}", access, array.first, array.last);
+  }
+  fault(warp, lane_bit(lane), "{}, which is not aligned to {} bytes", access, extent.alignment);
+}
+
+/// Turns indices into byte offsets from the array's memory, checking each.
+class Addressing {
+ public:
+  Addressing(const Warp& warp, const Place& place, Extent extent, Use use)
+      : warp_(warp),
+        place_(place),
+        array_(*place.array),
+        extent_(extent),
+        use_(use),
+        last_(array_.last - ((extent.bytes - 1) >> std::countr_zero<unsigned>(array_.element_bytes))) {}
+
+  int64_t operator()(int lane) const {
+    const int64_t index = warp_.read(place_.index, lane);
+    if (index < array_.first || index > last_) bad_access(warp_, lane, place_, extent_, use_);
+    const int64_t address = array_.offset + index * array_.element_bytes;
+    if (((reinterpret_cast<intptr_t>(array_.data) + address) & (extent_.alignment - 1)) != 0) {
+      bad_access(warp_, lane, place_, extent_, use_);
+    }
+    return address;
+  }
+
+ private:
+  const Warp& warp_;
+  const Place& place_;
+  const Array& array_;
+  Extent extent_;
+  Use use_;
+  int64_t last_;
+};
+
+void locate_local(Warp& warp, const Place& place, Mask lanes, Extent extent, Use use, Pointers& pointers) {
+  const Addressing address_in(warp, place, extent, use);
+  const int64_t frame_bytes = warp.cluster().code.frame_bytes;
+  int64_t address = -1;
+  for_lanes(lanes, [&](int lane) {
+    if (address < 0 || !place.index.uniform()) {
+      address = address_in(lane);
+      if (place.array->watched) touch_registers(warp, *place.array, address, extent.bytes, use);
+    }
+    pointers[lane] = warp.frames + lane * frame_bytes + address;
+  });
+}
+
+/// Checks and counts one access by those lanes, and finds their bytes.
+void locate(Warp& warp, const Place& place, Mask lanes, Extent extent, Use use, Pointers& pointers) {
+  const Array& array = *place.array;
+  if (array.space == Space::Local) return locate_local(warp, place, lanes, extent, use, pointers);
+  const Addressing address_in(warp, place, extent, use);
+  std::byte* const memory = array.space == Space::Shared ? warp.block->shared : array.data;
+  for_lanes(lanes, [&](int lane) { pointers[lane] = memory + address_in(lane); });
+
+  const Cluster& cluster = warp.cluster();
+  if (array.space == Space::Shared && cluster.counters != nullptr) {
+    std::array<int64_t, kMostLanes> addresses{};
+    for_lanes(lanes, [&](int lane) { addresses[lane] = pointers[lane] - memory; });
+    cluster.counters->bank_conflict_cycles +=
+        bank_conflict_cycles(cluster.target, addresses, lanes, static_cast<int>(extent.bytes));
+  }
+}
+
+RaceDetector* detector_for(const Warp& warp, const Place& place) {
+  return place.array->space == Space::Shared ? warp.cluster().detector : nullptr;
+}
+
+SharedBytes shared_bytes(const Warp& warp, const Place& place, const std::byte* start, int64_t bytes) {
+  return {warp.block, place.array, start - warp.block->shared, bytes};
+}
+
+void note_reads(const Warp& warp, const Place& place, Mask lanes, const Pointers& pointers, int bytes) {
+  RaceDetector* const detector = detector_for(warp, place);
+  if (detector == nullptr) return;
+  for_lanes(lanes, [&](int lane) {
+    detector->read(warp, lane_bit(lane), shared_bytes(warp, place, pointers[lane], bytes));
+  });
+}
+
+/// Calls `run` with `bytes` as a constant, so that its copies are single instructions.
+template <class F>
+void with_size(int bytes, F&& run) {
+  switch (bytes) {
+    case 1: return run(std::integral_constant<int, 1>());
+    case 2: return run(std::integral_constant<int, 2>());
+    case 4: return run(std::integral_constant<int, 4>());
+    case 8: return run(std::integral_constant<int, 8>());
+    default: return run(std::integral_constant<int, 16>());
+  }
+}
+
+/// Each lane writes `bytes` from `source_of(lane)`.
+template <class F>
+void write_lanes(Warp& warp, const Place& place, Mask lanes, int bytes, F&& source_of) {
+  Pointers targets;
+  locate(warp, place, lanes, {bytes, bytes}, Use::Write, targets);
+  RaceDetector* const detector = detector_for(warp, place);
+  with_size(bytes, [&](auto size) {
+    for_lanes(lanes, [&](int lane) {
+      const void* const source = source_of(lane);
+      if (detector != nullptr) {
+        detector->write(warp, lane_bit(lane), shared_bytes(warp, place, targets[lane], size), source);
+      }
+      std::memmove(targets[lane], source, size);
+    });
+  });
+}
+
+template <class T>
+void read_as(Mask lanes, const Pointers& sources, int64_t skip, uint64_t* out) {
+  for_lanes(lanes, [&](int lane) {
+    T value;
+    std::memcpy(&value, sources[lane] + skip, sizeof value);
+    out[lane] = static_cast<uint64_t>(value);  // NOLINT(bugprone-signed-char-misuse)
+  });
+}
+
+/// Reads the element `skip` bytes past each pointer, in numeric/convert.h's form.
+void read_values(const Array& array, Mask lanes, const Pointers& sources, int64_t skip, uint64_t* out) {
+  switch (array.is_signed ? -array.element_bytes : array.element_bytes) {
+    case -1: return read_as<int8_t>(lanes, sources, skip, out);
+    case -2: return read_as<int16_t>(lanes, sources, skip, out);
+    case -4: return read_as<int32_t>(lanes, sources, skip, out);
+    case 1: read_as<uint8_t>(lanes, sources, skip, out); break;
+    case 2: return read_as<uint16_t>(lanes, sources, skip, out);
+    case 4: return read_as<uint32_t>(lanes, sources, skip, out);
+    default: return read_as<uint64_t>(lanes, sources, skip, out);
+  }
+  if (array.buffer->dtype == DType::Bool)
+    for_lanes(lanes, [&](int lane) { out[lane] = out[lane] != 0 ? 1 : 0; });
+}
+
+void move_registers(Warp& warp, int count, Mask loading) {
+  const Operation& operation = *warp.operation;
+  const Array& source = *operation.source.array;
+  const Array& target = *operation.target.array;
+  Pointers sources;
+  Pointers targets;
+  locate(warp, operation.source, loading, {int64_t{count} * source.element_bytes, 1}, Use::Read, sources);
+  locate(warp, operation.target, warp.active, {int64_t{count} * target.element_bytes, 1}, Use::Write,
+         targets);
+  std::array<uint64_t, kMostLanes> values{};
+  std::array<uint64_t, kMostLanes> results{};
+  for (int64_t i = 0; i < count; ++i) {
+    read_values(source, loading, sources, i * source.element_bytes, values.data());
+    if (operation.loop != nullptr) {
+      operation.loop(results.data(), values.data(), values.data(), values.data(),
+                     warp.cluster().target.lanes);
+    } else {
+      for_lanes(loading, [&](int lane) {
+        results[lane] = numeric::convert(values[lane], source.buffer->dtype, target.buffer->dtype);
+      });
+    }
+    with_size(target.element_bytes, [&](auto size) {
+      if constexpr (size <= 8) {
+        for_lanes(warp.active,
+                  [&](int lane) { std::memcpy(targets[lane] + i * size, &results[lane], size); });
+      }
+    });
+  }
+}
+
+void start_moves(Warp& warp, int bytes, Mask loading, const Pointers& sources) {
+  const Place& place = warp.operation->target;
+  Pointers targets;
+  locate(warp, place, warp.active, {bytes, bytes}, Use::Write, targets);
+  RaceDetector* const detector = warp.cluster().detector;
+  for_lanes(warp.active, [&](int lane) {
+    PendingMove move{(loading & lane_bit(lane)) != 0 ? sources[lane] : nullptr, targets[lane], bytes,
+                     kNoTicket};
+    if (detector != nullptr) {
+      move.ticket = detector->start();
+      detector->start_copy(warp, lane, shared_bytes(warp, place, move.target, bytes), move.ticket,
+                           move.source);
+    }
+    with_size(bytes, [&](auto size) { std::memset(move.target, kPoison, size); });
+    warp.moves.add(lane, move);
+  });
+}
+
+/// Eight rows of eight 16-bit elements. Read as 32 words, it is also what each lane holds.
+using Matrix = std::array<uint16_t, 64>;
+
+Matrix transposed(const Matrix& matrix) {
+  Matrix result;
+  for (int row = 0; row < 8; ++row) {
+    for (int column = 0; column < 8; ++column) result[column * 8 + row] = matrix[row * 8 + column];
+  }
+  return result;
+}
+
+void load_matrix(const Warp& warp, bool transpose, int64_t number, const Pointers& rows,
+                 const Pointers& registers) {
+  Matrix matrix;
+  for (int64_t row = 0; row < 8; ++row) {
+    const std::byte* const source = rows[number * 8 + row];
+    if (RaceDetector* const detector = warp.cluster().detector) {
+      detector->read(warp, warp.active, shared_bytes(warp, warp.operation->target, source, 16));
+    }
+    std::memcpy(&matrix[row * 8], source, 16);
+  }
+  if (transpose) matrix = transposed(matrix);
+  for (int64_t lane = 0; lane < 32; ++lane) std::memcpy(registers[lane] + number * 4, &matrix[lane * 2], 4);
+}
+
+void store_matrix(const Warp& warp, bool transpose, int64_t number, const Pointers& rows,
+                  const Pointers& registers) {
+  Matrix matrix;
+  for (int64_t lane = 0; lane < 32; ++lane) std::memcpy(&matrix[lane * 2], registers[lane] + number * 4, 4);
+  if (transpose) matrix = transposed(matrix);
+  for (int64_t row = 0; row < 8; ++row) {
+    std::byte* const target = rows[number * 8 + row];
+    if (RaceDetector* const detector = warp.cluster().detector) {
+      detector->write(warp, warp.active, shared_bytes(warp, warp.operation->target, target, 16),
+                      &matrix[row * 8]);
+    }
+    std::memcpy(target, &matrix[row * 8], 16);
+  }
+}
+
+}  // namespace
+
+int64_t address_of(const Warp& warp, int lane, const Place& place, Extent extent, Use use) {
+  return Addressing(warp, place, extent, use)(lane);
+}
+
+void load(Warp& warp) {
+  const Operation& operation = *warp.operation;
+  const int bytes = operation.source.array->element_bytes;
+  Pointers sources;
+  locate(warp, operation.source, warp.active, {bytes, bytes}, Use::Read, sources);
+  note_reads(warp, operation.source, warp.active, sources, bytes);
+  read_values(*operation.source.array, warp.active, sources, 0, warp.registers + operation.out.at);
+}
+
+void store(Warp& warp) {
+  static_assert(std::endian::native == std::endian::little);
+  const Operation& operation = *warp.operation;
+  const uint64_t* const values = warp.registers + operation.a.at;
+  const size_t step = operation.a.step;
+  write_lanes(warp, operation.target, warp.active, operation.target.array->element_bytes,
+              [&](int lane) { return values + lane * step; });
+}
+
+void move(Warp& warp) {
+  const Operation& operation = *warp.operation;
+  const ir::Move& move = *operation.stmt->as<ir::Move>();
+  const Space from = operation.source.array->space;
+  const Space to = operation.target.array->space;
+  const Mask loading = warp.where(operation.a);
+  if (from == Space::Local && to == Space::Local) return move_registers(warp, move.count, loading);
+
+  const int bytes = move.count * operation.source.array->element_bytes;
+  Pointers sources;
+  locate(warp, operation.source, loading, {bytes, bytes}, Use::Read, sources);
+  note_reads(warp, operation.source, loading, sources, bytes);
+  if (move.asynchronous) return start_moves(warp, bytes, loading, sources);
+  const bool is_store = to == Space::Global || from == Space::Local;
+  write_lanes(warp, operation.target, is_store ? loading : warp.active, bytes,
+              [&](int lane) { return (loading & lane_bit(lane)) != 0 ? sources[lane] : kZeros.data(); });
+}
+
+void wait_for_moves(Warp& warp, int64_t spared) {
+  RaceDetector* const detector = warp.cluster().detector;
+  warp.moves.wait(warp.active, spared, [&](const PendingMove& move) {
+    const std::byte* const source = move.source != nullptr ? move.source : kZeros.data();
+    with_size(move.bytes, [&](auto size) { std::memcpy(move.target, source, size); });
+    if (detector != nullptr) detector->finish(move.ticket, warp);
+  });
+}
+
+void matrix_move(Warp& warp) {
+  const Operation& operation = *warp.operation;
+  const ir::MatrixMove& move = *operation.stmt->as<ir::MatrixMove>();
+  require_full_warp(warp, move.store ? "stmatrix" : "ldmatrix");
+  Pointers registers;
+  Pointers rows;
+  locate(warp, operation.source, warp.active, {int64_t{4} * move.count, 4},
+         move.store ? Use::Read : Use::Write, registers);
+  locate(warp, operation.target, first_lanes(8 * move.count), {16, 16}, move.store ? Use::Write : Use::Read,
+         rows);
+  for (int number = 0; number < move.count; ++number) {
+    (move.store ? store_matrix : load_matrix)(warp, move.transposed, number, rows, registers);
+  }
+}
+
+}  // namespace tilewright::sim

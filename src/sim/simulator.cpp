@@ -1,0 +1,143 @@
+#include "sim/simulator.h"
+
+#include <algorithm>
+#include <cfenv>
+#include <cstring>
+
+#include "sim/hardware_rules.h"
+#include "sim/interpreter.h"
+#include "sim/profile.h"
+#include "sim/sync.h"
+#include "support/thread_pool.h"
+
+namespace tilewright::sim {
+namespace {
+
+/// The host program may have chosen another rounding, or to flush subnormals.
+class DefaultFloatingPoint {
+ public:
+  DefaultFloatingPoint() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
+  DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
+  ~DefaultFloatingPoint() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_{};
+};
+
+/// Runs clusters one after another, in memory that it reuses.
+class Worker {
+ public:
+  explicit Worker(const Job& job)
+      : job_(job),
+        warps_per_block_(static_cast<int>(ceil_div(job.kernel.threads, job.target.lanes))),
+        warp_frame_bytes_(job.code.frame_bytes * job.target.lanes),
+        block_bytes_(round_up(job.kernel.shared_bytes, 1024) + warps_per_block_ * warp_frame_bytes_),
+        memory_(job.kernel.cluster * block_bytes_),
+        registers_(size_t{1} * job.kernel.cluster * warps_per_block_, job.code.registers) {
+    if (job.launch.profile != nullptr) counters_.runs.resize(job.code.operations.size());
+  }
+
+  void run(int64_t first_block) {
+    std::memset(memory_.data(), kPoison, memory_.size());
+    Cluster cluster{job_};
+    cluster.blocks.resize(job_.kernel.cluster);
+    for (int rank = 0; rank < job_.kernel.cluster; ++rank) start_block(cluster, rank, first_block + rank);
+    if (job_.launch.profile != nullptr) cluster.counters = &counters_;
+    std::optional<RaceDetector> detector;
+    if (job_.launch.check) cluster.detector = &detector.emplace(cluster);
+    schedule(cluster);
+  }
+
+  const Counters& counters() const { return counters_; }
+
+ private:
+  void start_block(Cluster& cluster, int rank, int64_t number) {
+    const std::array<int64_t, 3>& grid = job_.launch.grid;
+    Block& block = cluster.blocks[rank];
+    block.cluster = &cluster;
+    block.rank = rank;
+    block.position = {number % grid[0], number / grid[0] % grid[1], number / grid[0] / grid[1]};
+    block.shared = memory_.data() + rank * block_bytes_;
+    block.warpgroups.resize(job_.kernel.threads / (kWarpsInGroup * job_.target.lanes));
+    block.warps.resize(warps_per_block_);
+    block.running_warps = warps_per_block_;
+    for (int index = 0; index < warps_per_block_; ++index) start_warp(block, index);
+  }
+
+  void start_warp(Block& block, int index) {
+    const int lanes = job_.target.lanes;
+    Warp& warp = block.warps[index];
+    warp.block = &block;
+    warp.index = index;
+    warp.id = block.rank * warps_per_block_ + index;
+    warp.active = warp.lanes = first_lanes(std::min(lanes, job_.kernel.threads - index * lanes));
+    warp.registers = registers_[warp.id].data();
+    warp.frames = block.shared + block_bytes_ - (warps_per_block_ - index) * warp_frame_bytes_;
+    warp.operation = job_.code.operations.data();
+    warp.register_count = job_.kernel.entry_registers;
+
+    const PositionRegisters& position = job_.code.position;
+    for (int lane = 0; lane < lanes; ++lane) {
+      warp.registers[position.lane.at + lane] = lane;
+      warp.registers[position.thread.at + lane] = index * lanes + lane;
+    }
+    warp.registers[position.warp.at] = index;
+    warp.registers[position.rank.at] = block.rank;
+    for (int axis = 0; axis < 3; ++axis) warp.registers[position.block[axis].at] = block.position[axis];
+  }
+
+  /// Warps take turns, and each runs as far ahead of the others as it may.
+  static void schedule(Cluster& cluster) {
+    while (std::ranges::any_of(cluster.blocks, [](const Block& block) { return block.running_warps > 0; })) {
+      bool moved = false;
+      for (Block& block : cluster.blocks) {
+        for (Warp& warp : block.warps) {
+          if (warp.exited) continue;
+          const bool had_arrived = warp.meeting.has_value();
+          moved |= resume(warp) || had_arrived != warp.meeting.has_value();
+        }
+      }
+      if (!moved) report_deadlock(cluster);
+    }
+  }
+
+  Job job_;
+  int warps_per_block_;
+  int64_t warp_frame_bytes_;
+  int64_t block_bytes_;
+  /// For each block, its shared memory and then its threads' frames.
+  std::vector<std::byte> memory_;
+  std::vector<std::vector<uint64_t>> registers_;
+  Counters counters_;
+};
+
+}  // namespace
+
+void run(const ir::Function& function, const ir::Kernel& kernel, const arch::Target& target,
+         const Launch& launch) {
+  if (std::ranges::min(launch.grid) <= 0) return;
+  check_launch(function, kernel, target, launch);
+  const Code code = flatten(function, kernel, target, launch);
+  const Job job{kernel, target, launch, code};
+  const int64_t blocks = std::clamp<int64_t>(launch.block_limit.value_or(INT64_MAX), 0, product(launch.grid));
+  const int64_t clusters = ceil_div(blocks, kernel.cluster);
+
+  std::vector<std::unique_ptr<Worker>> workers(available_processors());
+  parallel_for(clusters, static_cast<int>(workers.size()), [&](int64_t cluster, int worker) {
+    const DefaultFloatingPoint environment;
+    if (!workers[worker]) workers[worker] = std::make_unique<Worker>(job);
+    workers[worker]->run(cluster * kernel.cluster);
+  });
+
+  if (launch.profile == nullptr) return;
+  launch.profile->blocks += clusters * kernel.cluster;
+  for (const auto& worker : workers) {
+    if (worker) add_counts(job, worker->counters(), *launch.profile);
+  }
+}
+
+}  // namespace tilewright::sim
