@@ -1,0 +1,119 @@
+#include "lang/builder.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+
+#include "module.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::python {
+namespace {
+
+using lang::Builder;
+using lang::Operand;
+
+/// ir::Buffer as a class of its own.
+struct BufferHandle {
+  ir::Buffer buffer;
+};
+
+using Subscripts = std::vector<std::pair<Expr, std::optional<Expr>>>;
+
+void bind_enums(nb::module_& m) {
+  nb::enum_<ir::Space>(m, "Space")
+      .value("Global", ir::Space::Global)
+      .value("Shared", ir::Space::Shared)
+      .value("Fragment", ir::Space::Fragment)
+      .value("Local", ir::Space::Local);
+  nb::enum_<ir::Reduction>(m, "Reduction")
+      .value("Sum", ir::Reduction::Sum)
+      .value("Max", ir::Reduction::Max)
+      .value("Min", ir::Reduction::Min)
+      .value("AbsSum", ir::Reduction::AbsSum)
+      .value("AbsMax", ir::Reduction::AbsMax);
+  nb::enum_<GemmWarpPolicy>(m, "GemmWarpPolicy", "How the block's warps split the accumulator of a gemm.")
+      .value("Square", GemmWarpPolicy::Square)
+      .value("FullRow", GemmWarpPolicy::FullRow)
+      .value("FullCol", GemmWarpPolicy::FullCol);
+  nb::enum_<PanelOrder>(m, "PanelOrder").value("Row", PanelOrder::Row).value("Column", PanelOrder::Column);
+}
+
+void bind_operands(nb::module_& m) {
+  nb::class_<BufferHandle>(m, "BufferHandle")
+      .def_prop_ro("name", [](const BufferHandle& b) { return b.buffer->name; })
+      .def_prop_ro("dtype", [](const BufferHandle& b) { return b.buffer->dtype; })
+      .def_prop_ro("shape", [](const BufferHandle& b) { return b.buffer->shape; })
+      .def_prop_ro("strides", [](const BufferHandle& b) { return b.buffer->strides; })
+      .def("rename",
+           [](const BufferHandle& b, std::string name) { Builder::rename(b.buffer, std::move(name)); });
+  nb::class_<Operand>(m, "Operand")
+      .def("__init__", [](Operand* self, const BufferHandle& b, const Subscripts& subscripts) {
+        Operand operand{b.buffer, {}};
+        for (const auto& [start, stop] : subscripts)
+          operand.subscripts.push_back({start, stop.value_or(Expr())});
+        new (self) Operand(std::move(operand));
+      });
+}
+
+void bind_declarations(nb::class_<Builder>& type) {
+  type.def("tensor",
+           [](Builder& self, std::string name, std::vector<Expr> shape, DType dtype,
+              std::vector<Expr> strides, bool output) {
+             return BufferHandle{
+                 self.tensor(std::move(name), std::move(shape), dtype, std::move(strides), output)};
+           })
+      .def("scalar", &Builder::scalar)
+      .def("allocate",
+           [](Builder& self, std::string name, ir::Space space, const std::vector<Expr>& shape, DType dtype) {
+             return BufferHandle{self.allocate(std::move(name), space, shape, dtype)};
+           });
+}
+
+void bind_statements(nb::class_<Builder>& type) {
+  type.def("begin_kernel", &Builder::begin_kernel)
+      .def("begin_parallel", &Builder::begin_parallel)
+      .def("begin_loop", &Builder::begin_loop)
+      .def("begin_if", &Builder::begin_if)
+      .def("begin_else", &Builder::begin_else)
+      .def("end", &Builder::end)
+      .def("thread_index", &Builder::thread_index)
+      .def("bind", &Builder::bind)
+      .def("load", [](Builder& self, const BufferHandle& b,
+                      std::vector<Expr> indices) { return self.load(b.buffer, std::move(indices)); })
+      .def("store", [](Builder& self, const BufferHandle& b, std::vector<Expr> indices,
+                       const Expr& value) { self.store(b.buffer, std::move(indices), value); })
+      .def("copy", &Builder::copy)
+      .def("fill", &Builder::fill)
+      .def(
+          "gemm",
+          [](Builder& self, const Operand& a, const Operand& b, const Operand& c, bool transpose_a,
+             bool transpose_b, GemmWarpPolicy policy, const Expr& clear_accum, bool exact) {
+            self.gemm(a, b, c, {transpose_a, transpose_b, policy, clear_accum, exact});
+          },
+          "a"_a, "b"_a, "c"_a, nb::kw_only(), "transpose_a"_a, "transpose_b"_a, "policy"_a, "clear_accum"_a,
+          "exact"_a)
+      .def("reduce", &Builder::reduce)
+      .def("use_swizzle", &Builder::use_swizzle)
+      .def("sync_threads", &Builder::sync_threads);
+}
+
+}  // namespace
+
+void bind_builder(nb::module_& m) {
+  bind_enums(m);
+  bind_operands(m);
+  m.def("make_symbol", [](std::string name, DType type) { return lang::make_symbol(std::move(name), type); });
+  nb::class_<Program>(m, "Program").def("text", &Program::text);
+
+  nb::class_<Builder> type(m, "Builder");
+  type.def(nb::init<std::string>())
+      .def("at",
+           [](Builder& self, const std::string& file, int line) {
+             self.at({intern_path(file), line});
+           })
+      .def("finish", &Builder::finish);
+  bind_declarations(type);
+  bind_statements(type);
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,27 @@
+#include "runtime/device.h"
+
+#include "module.h"
+#include "toolchain/nvrtc.h"
+
+namespace tilewright::python {
+namespace {
+
+std::vector<double> time_on_device(int device, nb::handle stream, int repeats, const nb::callable& work) {
+  void* handle = PyLong_AsVoidPtr(stream.ptr());
+  const nb::gil_scoped_release release;
+  return runtime::time_on_device(device, handle, repeats, [&] {
+    const nb::gil_scoped_acquire acquire;
+    work();
+  });
+}
+
+}  // namespace
+
+void bind_device(nb::module_& m) {
+  m.def("device_count", &runtime::device_count, WithoutGil());
+  m.def("current_device", &runtime::current_device);
+  m.def("time_on_device", &time_on_device);
+  m.def("add_nvrtc_folder", [](const nb::bytes& folder) { toolchain::add_nvrtc_folder(folder.c_str()); });
+}
+
+}  // namespace tilewright::python

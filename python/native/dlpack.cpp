@@ -1,0 +1,102 @@
+#include "dlpack.h"
+
+#include "support/diagnostics.h"
+
+namespace tilewright::python {
+namespace {
+
+// DLPack 1.1's ABI, as far as a consumer that only borrows needs it.
+enum DeviceType : std::int32_t { kCpu = 1, kCuda = 2, kCudaHost = 3, kCudaManaged = 13 };
+constexpr std::uint64_t kReadOnly = 1;
+constexpr std::uint64_t kCopied = 2;
+constexpr std::intptr_t kLegacyDefaultStream = 1;
+
+struct Tensor {
+  void* data;
+  std::int32_t device_type;
+  std::int32_t device_id;
+  std::int32_t rank;
+  std::uint8_t code;
+  std::uint8_t bits;
+  std::uint16_t lanes;
+  std::int64_t* shape;
+  std::int64_t* strides;
+  std::uint64_t byte_offset;
+};
+
+struct VersionedTensor {
+  std::uint32_t major;
+  std::uint32_t minor;
+  void* manager;
+  void* deleter;
+  std::uint64_t flags;
+  Tensor tensor;
+};
+
+DType dtype_of(const Tensor& tensor) {
+  using enum DType;
+  static constexpr std::pair<int, DType> kCodes[] = {
+      {0, Int8},        {0, Int16},          {0, Int32},  {0, Int64},       {1, UInt8},
+      {1, UInt16},      {1, UInt32},         {1, UInt64}, {2, Float16},     {2, Float32},
+      {2, Float64},     {4, BFloat16},       {6, Bool},   {10, Float8E4M3}, {11, Float8E4M3Fnuz},
+      {12, Float8E5M2}, {13, Float8E5M2Fnuz}};
+  for (const auto& [code, type] : kCodes) {
+    if (code == tensor.code && bits_of(type) == tensor.bits && tensor.lanes == 1) return type;
+  }
+  fail<ArgumentError>("its DLPack element type (code {}, {} bits, {} lanes) is not supported", tensor.code,
+                      tensor.bits, tensor.lanes);
+}
+
+Device device_of(int type, int index) {
+  if (type == kCpu || type == kCudaHost) return {};
+  if (type == kCuda || type == kCudaManaged) return {Device::Kind::Cuda, index};
+  fail<ArgumentError>("it is on DLPack device type {}; move it to the CPU or a CUDA device", type);
+}
+
+TensorView view_of(const Tensor& tensor) {
+  TensorView view;
+  view.data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+  view.dtype = dtype_of(tensor);
+  view.shape.assign(tensor.shape, tensor.shape + tensor.rank);
+  if (tensor.strides != nullptr) view.strides.assign(tensor.strides, tensor.strides + tensor.rank);
+  view.device = device_of(tensor.device_type, tensor.device_id);
+  return view;
+}
+
+nb::object export_capsule(nb::handle array, void* stream) {
+  nb::object consumer = nb::none();
+  const nb::object device = array.attr("__dlpack_device__")();
+  if (device_of(nb::cast<int>(nb::int_(device[0])), 0).kind == Device::Kind::Cuda) {
+    consumer = nb::int_(stream != nullptr ? reinterpret_cast<std::intptr_t>(stream) : kLegacyDefaultStream);
+  }
+  try {
+    return array.attr("__dlpack__")("stream"_a = consumer, "max_version"_a = nb::make_tuple(1, 1));
+  } catch (const nb::python_error& error) {
+    // The protocol's way to find a producer from before version 1.
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  return array.attr("__dlpack__")("stream"_a = consumer);
+}
+
+}  // namespace
+
+TensorView view_by_dlpack(nb::handle array, void* stream, nb::object& capsule) {
+  // The capsule keeps its name, so it calls the producer's deleter itself.
+  capsule = export_capsule(array, stream);
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
+    return view_of(*static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")));
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) {
+    fail<ArgumentError>("its __dlpack__ returned {}, not an unused DLPack capsule", class_of(capsule));
+  }
+  const auto& managed =
+      *static_cast<const VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+  if (managed.major != 1)
+    fail<ArgumentError>("it uses DLPack {}, and only version 1 is known", managed.major);
+  TensorView view = view_of(managed.tensor);
+  // What a kernel wrote to a copy would be lost.
+  view.read_only = (managed.flags & (kReadOnly | kCopied)) != 0;
+  return view;
+}
+
+}  // namespace tilewright::python

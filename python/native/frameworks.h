@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "module.h"
+#include "tilewright/tensor.h"
+
+// Each gives nothing for an object of another kind. None imports PyTorch.
+namespace tilewright::python {
+
+/// By the array interface, since NumPy's DLPack refuses ml_dtypes.
+std::optional<TensorView> view_numpy(nb::handle object);
+
+/// By its accessors, which cost a fraction of its DLPack export and take tensors that require gradients.
+std::optional<TensorView> view_torch(nb::handle object);
+
+/// For a PyTorch CUDA tensor, the current stream of its device.
+std::optional<void*> torch_stream(nb::handle object);
+
+}  // namespace tilewright::python

@@ -1,0 +1,83 @@
+#include "tilewright/isa.h"
+
+#include "module.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::python {
+namespace {
+
+using isa::Instruction;
+
+/// Takes anything with the buffer protocol.
+nb::bytes to_bytes(nb::handle object, std::string_view name) {
+  if (PyObject_CheckBuffer(object.ptr()) == 0) {
+    fail<ArgumentError>("argument '{}' must be bytes, but is {}", name, class_of(object));
+  }
+  return nb::bytes(object);
+}
+
+std::span<const std::byte> span_of(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
+
+nb::bytes execute(const Instruction& self, nb::handle a, nb::handle b, nb::handle c) {
+  const std::vector<std::byte> d =
+      self.execute(span_of(to_bytes(a, "a")), span_of(to_bytes(b, "b")), span_of(to_bytes(c, "c")));
+  return nb::bytes(d.data(), d.size());
+}
+
+std::uint64_t to_pattern(nb::handle object) {
+  if (std::uint64_t bits = 0; nb::try_cast(object, bits)) return bits;
+  fail<ArgumentError>("a bit pattern is an integer from 0 to 2**64 - 1, but got {}",
+                      nb::repr(object).c_str());
+}
+
+std::vector<std::uint64_t> to_patterns(const nb::iterable& objects) {
+  std::vector<std::uint64_t> patterns;
+  for (const nb::handle object : objects) patterns.push_back(to_pattern(object));
+  return patterns;
+}
+
+std::uint64_t dot(const Instruction& self, const nb::iterable& a, const nb::iterable& b, nb::handle c) {
+  return self.dot(to_patterns(a), to_patterns(b), to_pattern(c));
+}
+
+nb::list layout(const Instruction& self, const std::string& operand) {
+  if (operand.size() != 1) fail<ArgumentError>("the operands are 'A', 'B' and 'D', but got '{}'", operand);
+  nb::list lanes;
+  for (const std::vector<isa::Element>& elements : self.layout(operand[0])) {
+    nb::list slots;
+    for (const isa::Element& element : elements) slots.append(nb::make_tuple(element.row, element.column));
+    lanes.append(slots);
+  }
+  return lanes;
+}
+
+}  // namespace
+
+void bind_isa(nb::module_& m) {
+  nb::class_<Instruction>(m, "Instruction", "D (m x n) = A (m x k) B (k x n) + C on one chip.")
+      .def_prop_ro("name", &Instruction::name)
+      .def_prop_ro("chip", &Instruction::chip)
+      .def_prop_ro("m", &Instruction::m)
+      .def_prop_ro("n", &Instruction::n)
+      .def_prop_ro("k", &Instruction::k)
+      .def_prop_ro("lanes", &Instruction::lanes)
+      .def_prop_ro("a_type", &Instruction::a_type)
+      .def_prop_ro("b_type", &Instruction::b_type)
+      .def_prop_ro("d_type", &Instruction::d_type)
+      .def("layout", &layout, "operand"_a, "[lane][slot] -> (row, column), for 'A', 'B' or 'D'.")
+      .def("execute", &execute, "a"_a, "b"_a, "c"_a,
+           "D's registers from the others', as bytes, lane after lane.")
+      .def("dot", &dot, "a"_a, "b"_a, "c"_a, "One element of D from k, k and one bit patterns.")
+      .def("__repr__", [](const Instruction& self) {
+        return fmt::format("<Instruction {} on {}>", self.name(), self.chip());
+      });
+  m.def("instruction", [](const std::string& name, const std::string& target, const std::string& chip) {
+    return isa::instruction(name, target, {chip});
+  });
+  m.def("instructions",
+        [](const std::string& target, const std::string& chip) { return isa::instructions(target, {chip}); });
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,181 @@
+#include "kernel.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+
+#include <algorithm>
+
+#include "compiler/kernel_state.h"
+#include "support/diagnostics.h"
+#include "tensors.h"
+
+namespace tilewright::python {
+namespace {
+
+const ir::Function& function_of(const BoundKernel& self) { return self.kernel.state().function(); }
+
+const std::string& name_of(const ir::Parameter& parameter) {
+  return parameter.tensor ? parameter.tensor->name : parameter.scalar->name;
+}
+
+void check_count(const BoundKernel& self, size_t given) {
+  if (given == self.arguments.size()) return;
+  std::string names;
+  for (const int index : self.arguments) {
+    names += (names.empty() ? "" : ", ") + name_of(function_of(self).parameters[index]);
+  }
+  fail<ArgumentError>("{} takes {} arguments ({}), but was given {}", function_of(self).name,
+                      self.arguments.size(), names, given);
+}
+
+std::vector<Argument> convert(const BoundKernel& self, std::span<const nb::handle> objects,
+                              CallArrays& arrays) {
+  check_count(self, objects.size());
+  std::vector<Argument> arguments(objects.size());
+  for (size_t i = 0; i < objects.size(); ++i) {
+    const int index = self.arguments[i];
+    const auto place = std::ranges::count_if(self.arguments, [&](int other) { return other < index; });
+    arguments[place] = arrays.argument(objects[i], name_of(function_of(self).parameters[index]));
+  }
+  return arguments;
+}
+
+std::vector<nb::handle> handles(const nb::args& objects) { return {objects.begin(), objects.end()}; }
+
+/// Runs `work` on the arguments, without the GIL.
+void inspect(const BoundKernel& self, const nb::args& args,
+             const std::function<void(const std::vector<Argument>&)>& work) {
+  const std::vector<nb::handle> objects = handles(args);
+  CallArrays arrays(objects);
+  const std::vector<Argument> arguments = convert(self, objects, arrays);
+  const nb::gil_scoped_release release;
+  work(arguments);
+}
+
+nb::dict profile(const BoundKernel& self, const nb::args& args, std::optional<std::int64_t> blocks) {
+  Profile counts;
+  inspect(self, args, [&](const auto& arguments) { counts = self.kernel.profile(arguments, blocks); });
+  nb::dict result;
+  result["matrix_instructions"] = counts.matrix_instructions;
+  result["instructions"] = counts.instructions;
+  result["bank_conflict_cycles"] = counts.bank_conflict_cycles;
+  result["blocks"] = counts.blocks;
+  return result;
+}
+
+/// (name, dtype, shape, strides) for each argument, with `sizes` in place of the symbols that it names.
+/// A scalar's shape and strides are None.
+nb::list signature(const BoundKernel& self, const std::map<std::string, std::int64_t>& sizes) {
+  ir::Substitution values;
+  for (const Expr& symbol : function_of(self).symbols) {
+    const auto size = sizes.find(symbol->name);
+    if (size != sizes.end()) values.emplace_back(symbol, ir::constant(size->second, symbol.dtype()));
+  }
+  const auto filled = [&](std::vector<Expr> list) {
+    for (Expr& e : list) e = ir::substitute(e, values);
+    return list;
+  };
+  nb::list result;
+  for (const int index : self.arguments) {
+    const ir::Parameter& parameter = function_of(self).parameters[index];
+    const ir::Buffer& tensor = parameter.tensor;
+    result.append(
+        tensor ? nb::make_tuple(tensor->name, tensor->dtype, filled(tensor->shape), filled(tensor->strides))
+               : nb::make_tuple(name_of(parameter), parameter.scalar.dtype(), nb::none(), nb::none()));
+  }
+  return result;
+}
+
+std::string executor_of(const BoundKernel& self) {
+  switch (self.kernel.state().executor()) {
+    case compiler::Executor::Gpu: return "gpu";
+    case compiler::Executor::Sim: return "sim";
+    default: return "auto";
+  }
+}
+
+nb::bytes binary(const BoundKernel& self) {
+  const std::vector<std::uint8_t> bytes = [&] {
+    const nb::gil_scoped_release release;
+    return self.kernel.binary();
+  }();
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+void bind_compile(nb::module_& m) {
+  m.def(
+      "compile",
+      [](const Program& program, std::string target, std::string executor, std::string chip,
+         std::vector<int> outputs, std::vector<int> argument_order, std::vector<int> result_order,
+         std::optional<bool> warp_specialize, std::optional<bool> persistent, std::optional<int> cluster) {
+        const CompileOptions options{std::move(target), std::move(executor), std::move(chip),
+                                     Schedule{warp_specialize, persistent, cluster}, std::move(outputs)};
+        return BoundKernel(compile(program, options), std::move(argument_order), std::move(result_order));
+      },
+      "program"_a, nb::kw_only(), "target"_a, "executor"_a, "chip"_a, "outputs"_a, "argument_order"_a,
+      "result_order"_a, "warp_specialize"_a.none() = nb::none(), "persistent"_a.none() = nb::none(),
+      "cluster"_a.none() = nb::none(), WithoutGil());
+}
+
+}  // namespace
+
+BoundKernel::BoundKernel(Kernel compiled, std::vector<int> argument_order, std::vector<int> result_order)
+    : kernel(std::move(compiled)), arguments(std::move(argument_order)), results(std::move(result_order)) {
+  const std::vector<int>& outputs = kernel.state().outputs();
+  if (results.empty()) results = outputs;
+  if (arguments.empty()) {
+    for (size_t i = 0; i < function_of(*this).parameters.size(); ++i)
+      arguments.push_back(static_cast<int>(i));
+  }
+  std::erase_if(arguments, [&](int index) { return std::ranges::count(outputs, index) != 0; });
+  ensure(std::ranges::is_permutation(results, outputs) &&
+             arguments.size() + outputs.size() == function_of(*this).parameters.size(),
+         "Python's arguments and results are not the kernel's parameters");
+}
+
+nb::object call(const BoundKernel& self, std::span<const nb::handle> objects) {
+  CallArrays arrays(objects);
+  const std::vector<nb::object> outputs = arrays.run(self.kernel, convert(self, objects, arrays));
+  if (outputs.empty()) return nb::none();
+  if (outputs.size() == 1) return outputs[0];
+  const std::vector<int>& allocated = self.kernel.state().outputs();
+  nb::list results;
+  for (const int index : self.results)
+    results.append(outputs[std::ranges::find(allocated, index) - allocated.begin()]);
+  return nb::tuple(results);
+}
+
+void bind_kernel(nb::module_& m) {
+  nb::class_<BoundKernel>(m, "Kernel")
+      .def(nb::init<const BoundKernel&>())
+      .def("__call__",
+           [](const BoundKernel& self, const nb::args& args) { return call(self, handles(args)); })
+      .def(
+          "check",
+          [](const BoundKernel& self, const nb::args& args) {
+            inspect(self, args, [&](const auto& arguments) { self.kernel.check(arguments); });
+          },
+          "Simulates a call on copies of the arguments, and raises KernelError on a fault.")
+      .def("profile", &profile, "args"_a, "blocks"_a.none() = nb::none(),
+           "Simulates a call, or its first `blocks` blocks, on copies of the arguments and returns the "
+           "counts.")
+      .def(
+          "get_kernel_source", [](const BoundKernel& self) { return self.kernel.source(); }, WithoutGil())
+      .def(
+          "assembly", [](const BoundKernel& self) { return self.kernel.assembly(); }, WithoutGil())
+      .def("binary", &binary)
+      .def(
+          "ir",
+          [](const BoundKernel& self, const std::string& after_pass) { return self.kernel.ir(after_pass); },
+          "after_pass"_a = "", WithoutGil(), "The IR after the named pass, or after the last.")
+      .def(
+          "remarks", [](const BoundKernel& self) { return self.kernel.remarks(); }, WithoutGil(),
+          "Where the compiler took a slower way, and why.")
+      .def_prop_ro("name", [](const BoundKernel& self) { return function_of(self).name; })
+      .def_prop_ro("target", [](const BoundKernel& self) { return self.kernel.target(); })
+      .def_prop_ro("executor", &executor_of)
+      .def("_signature", &signature);
+  bind_compile(m);
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+
+#include "module.h"
+#include "tilewright/kernel.h"
+
+namespace tilewright::python {
+
+/// A Kernel with the order in which Python gives its arguments and takes its results.
+struct BoundKernel {
+  /// Each list holds indices of parameters. An empty one means the Kernel's own order.
+  explicit BoundKernel(Kernel compiled, std::vector<int> argument_order = {},
+                       std::vector<int> result_order = {});
+
+  Kernel kernel;
+  std::vector<int> arguments;
+  std::vector<int> results;
+};
+
+/// None, the one output, or a tuple of them.
+nb::object call(const BoundKernel& self, std::span<const nb::handle> objects);
+
+}  // namespace tilewright::python

@@ -1,0 +1,60 @@
+#include "tilewright/ops.h"
+
+#include <nanobind/stl/optional.h>
+
+#include <array>
+
+#include "kernel.h"
+#include "tensors.h"
+
+namespace tilewright::python {
+namespace {
+
+struct Operands {
+  Operands(nb::handle a_array, nb::handle b_array, nb::handle out_array)
+      : arrays(std::array{a_array, b_array, out_array}),
+        a(arrays.tensor(a_array, "a")),
+        b(arrays.tensor(b_array, "b")) {
+    if (!out_array.is_none()) out = arrays.tensor(out_array, "out");
+  }
+
+  Kernel kernel(const ops::MatmulOptions& options) const {
+    const nb::gil_scoped_release release;
+    return ops::matmul_kernel(a, b, out, options);
+  }
+
+  CallArrays arrays;
+  TensorView a;
+  TensorView b;
+  std::optional<TensorView> out;
+};
+
+nb::object matmul(nb::handle a, nb::handle b, nb::handle out, const ops::MatmulOptions& options) {
+  Operands operands(a, b, out);
+  if (!operands.out) return operands.arrays.run(operands.kernel(options), {operands.a, operands.b}).at(0);
+  operands.arrays.run(
+      [&](void* stream) { ops::matmul(operands.a, operands.b, *operands.out, options, stream); });
+  return nb::borrow(out);
+}
+
+BoundKernel matmul_kernel(nb::handle a, nb::handle b, nb::handle out, const ops::MatmulOptions& options) {
+  return BoundKernel(Operands(a, b, out).kernel(options));
+}
+
+}  // namespace
+
+void bind_ops(nb::module_& m) {
+  nb::class_<ops::MatmulOptions>(m, "MatmulOptions")
+      .def(
+          "__init__",
+          [](ops::MatmulOptions* self, std::optional<DType> out_dtype, bool accumulate, bool tf32,
+             bool fast_accum, std::string target, std::string executor, std::string chip) {
+            new (self) ops::MatmulOptions{out_dtype,         accumulate,          tf32,           fast_accum,
+                                          std::move(target), std::move(executor), std::move(chip)};
+          },
+          "out_dtype"_a.none(), "accumulate"_a, "tf32"_a, "fast_accum"_a, "target"_a, "executor"_a, "chip"_a);
+  m.def("matmul", &matmul, "a"_a.none(), "b"_a.none(), "out"_a.none(), "options"_a);
+  m.def("matmul_kernel", &matmul_kernel, "a"_a.none(), "b"_a.none(), "out"_a.none(), "options"_a);
+}
+
+}  // namespace tilewright::python

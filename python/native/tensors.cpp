@@ -1,0 +1,110 @@
+#include "tensors.h"
+
+#include "dlpack.h"
+#include "frameworks.h"
+#include "numbers.h"
+#include "runtime/device.h"
+#include "support/diagnostics.h"
+#include "support/overloaded.h"
+
+namespace tilewright::python {
+namespace {
+
+Argument to_argument(const Number& number) {
+  return std::visit(Overloaded{[](double value) -> Argument { return value; },
+                               [](std::uint64_t value) -> Argument {
+                                 fail<ArgumentError>("{} is above the limit for a scalar, 2**63 - 1", value);
+                               },
+                               [](auto value) -> Argument { return static_cast<std::int64_t>(value); }},
+                    number);
+}
+
+template <class Convert>
+auto naming(std::string_view name, Convert convert) {
+  try {
+    return convert();
+  } catch (const ArgumentError& error) {
+    fail<ArgumentError>("argument '{}': {}", name, error.what());
+  }
+}
+
+}  // namespace
+
+CallArrays::CallArrays(std::span<const nb::handle> objects) {
+  for (const nb::handle object : objects) {
+    if (const std::optional<void*> stream = torch_stream(object)) {
+      stream_ = *stream;
+      break;
+    }
+  }
+}
+
+std::optional<TensorView> CallArrays::view(nb::handle object) {
+  std::optional<TensorView> view = view_torch(object);
+  if (!view) view = view_numpy(object);
+  if (!view && nb::hasattr(object, "__dlpack__")) {
+    view = view_by_dlpack(object, stream_, capsules_.emplace_back());
+    if (view->device.kind == Device::Kind::Cuda) foreign_device_ = view->device.index;
+  }
+  if (view && !model_) model_ = object;
+  return view;
+}
+
+TensorView CallArrays::tensor(nb::handle object, std::string_view name) {
+  return naming(name, [&] {
+    if (auto tensor = view(object)) return *std::move(tensor);
+    fail<ArgumentError>("expected a NumPy array, a PyTorch tensor or a DLPack array, but got {}",
+                        class_of(object));
+  });
+}
+
+Argument CallArrays::argument(nb::handle object, std::string_view name) {
+  return naming(name, [&]() -> Argument {
+    if (auto tensor = view(object)) return *std::move(tensor);
+    if (const auto number = as_number(object)) return to_argument(*number);
+    fail<ArgumentError>("expected a number, a NumPy array, a PyTorch tensor or a DLPack array, but got {}",
+                        class_of(object));
+  });
+}
+
+TensorView CallArrays::allocate(DType dtype, const std::vector<std::int64_t>& shape, Device device) {
+  static nb::handle empty;
+  if (!empty) empty = nb::object(nb::module_::import_("tilewright._arrays").attr("empty")).release();
+  const int gpu = device.kind == Device::Kind::Cuda ? device.index : -1;
+  const nb::object output = outputs_.emplace_back(empty(model_ ? model_ : nb::none(), dtype, shape, gpu));
+  TensorView result = tensor(output, "output");
+  // Nobody else has seen it yet, even if its library's arrays are immutable.
+  result.read_only = false;
+  return result;
+}
+
+void CallArrays::run(const std::function<void(void* stream)>& work) {
+  const nb::gil_scoped_release release;
+  work(stream_);
+  // DLPack has no way to make the other library's streams wait for ours.
+  if (foreign_device_) runtime::synchronize(*foreign_device_, stream_);
+}
+
+std::vector<nb::object> CallArrays::run(const Kernel& kernel, const std::vector<Argument>& arguments) {
+  const Allocator allocator = [this](DType dtype, const std::vector<std::int64_t>& shape, Device device) {
+    const nb::gil_scoped_acquire acquire;
+    return allocate(dtype, shape, device);
+  };
+  run([&](void* stream) { kernel(arguments, {stream, allocator}); });
+  return std::move(outputs_);
+}
+
+void bind_tensors(nb::module_& m) {
+  nb::class_<TensorView>(m, "TensorFacts")
+      .def_ro("shape", &TensorView::shape)
+      .def_ro("strides", &TensorView::strides)
+      .def_prop_ro("gpu", [](const TensorView& t) {
+        return t.device.kind == Device::Kind::Cuda ? t.device.index : -1;
+      });
+  m.def(
+      "describe",
+      [](nb::handle array, const std::string& name) { return CallArrays({}).tensor(array, name); },
+      "array"_a.none(), "name"_a);
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+
+#include "module.h"
+#include "tilewright/kernel.h"
+
+namespace tilewright::python {
+
+/// The Python arrays of one call: it views them, picks the stream, and makes outputs of their kind.
+/// It must be made and destroyed with the GIL held.
+class CallArrays {
+ public:
+  explicit CallArrays(std::span<const nb::handle> objects);
+
+  /// These throw ArgumentError, naming the argument, for an object of another kind.
+  TensorView tensor(nb::handle object, std::string_view name);
+  Argument argument(nb::handle object, std::string_view name);
+
+  /// Releases the GIL, runs `kernel`, and returns the outputs that it allocated.
+  std::vector<nb::object> run(const Kernel& kernel, const std::vector<Argument>& arguments);
+  /// The same for work that allocates nothing.
+  void run(const std::function<void(void* stream)>& work);
+
+ private:
+  std::optional<TensorView> view(nb::handle object);
+  TensorView allocate(DType dtype, const std::vector<std::int64_t>& shape, Device device);
+
+  /// The first array, whose kind outputs take.
+  nb::handle model_;
+  void* stream_ = nullptr;
+  /// A GPU that holds an array of a library other than PyTorch.
+  std::optional<int> foreign_device_;
+  std::vector<nb::object> capsules_;
+  std::vector<nb::object> outputs_;
+};
+
+}  // namespace tilewright::python

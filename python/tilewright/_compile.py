@@ -1,0 +1,77 @@
+"""From a program and TileLang's options to a kernel."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tilewright import _native
+from tilewright._kernel import JITKernel
+from tilewright._native import ArgumentError
+from tilewright._pass_config import PassConfigKey
+from tilewright._staging.program import PrimFunc
+
+_SCHEDULE_TYPES = {"warp_specialize": bool, "persistent": bool, "cluster": int}
+
+
+def compile(
+    func: PrimFunc,
+    out_idx: int | Sequence[int] | None = None,
+    execution_backend: str | None = None,
+    target: str | None = None,
+    target_host: object = None,
+    verbose: bool | None = None,
+    pass_configs: Mapping[str, Any] | None = None,
+    compile_flags: str | Sequence[str] | None = None,
+    *,
+    executor: str | None = None,
+    chip: str | None = None,
+    schedule: Mapping[str, bool | int | None] | None = None,
+) -> JITKernel:
+    """Compiles a `@T.prim_func`.
+
+    `out_idx` picks the parameters that a call allocates and returns. `schedule` overrides the compiler's
+    choice of "warp_specialize", "persistent" and "cluster". `execution_backend`, `target_host`, `verbose`
+    and `compile_flags` are TileLang's, and are ignored.
+    """
+    if not isinstance(func, PrimFunc):
+        raise ArgumentError(
+            f"compile takes a function decorated with @T.prim_func, but got {func!r}; "
+            "for a @jit function, call its own `compile`"
+        )
+    outputs = _outputs(func, out_idx)
+    kernel = _native.compile(
+        func.program,
+        target=str(target or ""),
+        executor=executor or "",
+        chip=chip or "",
+        outputs=outputs,
+        argument_order=list(func.arguments.values()),
+        result_order=outputs + func.results,
+        **_schedule(schedule or {}, pass_configs or {}),
+    )
+    return JITKernel(kernel)
+
+
+def _outputs(func: PrimFunc, out_idx: Any) -> list[int]:
+    if out_idx is None:
+        return []
+    parameters = list(func.arguments.values())
+    positions = out_idx if isinstance(out_idx, Sequence) else [out_idx]
+    try:
+        return [parameters[operator.index(position)] for position in positions]
+    except (IndexError, TypeError):
+        raise ArgumentError(
+            f"out_idx is {out_idx!r}, but it must index the {len(parameters)} parameters of {func.name} "
+            f"({', '.join(func.arguments)})"
+        ) from None
+
+
+def _schedule(schedule: Mapping[str, Any], pass_configs: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in schedule.items():
+        if key not in _SCHEDULE_TYPES:
+            raise ArgumentError(f"unknown schedule key {key!r}; the keys are {', '.join(_SCHEDULE_TYPES)}")
+        if value is not None and type(value) is not _SCHEDULE_TYPES[key]:
+            raise ArgumentError(f"schedule[{key!r}] must be {_SCHEDULE_TYPES[key].__name__}, not {value!r}")
+    if pass_configs.get(PassConfigKey.TL_DISABLE_WARP_SPECIALIZED):
+        return {"warp_specialize": False, **schedule}
+    return dict(schedule)

@@ -1,0 +1,17 @@
+"""The compiled kernel."""
+
+from tilewright import _native
+from tilewright.profiler import Profiler, TensorSupplyType
+
+
+class JITKernel(_native.Kernel):
+    """A compiled program. Call it with every parameter that is not an output.
+
+    It returns None, its one output, or a tuple of outputs. A GPU launch does not wait.
+    """
+
+    def get_profiler(self, tensor_supply_type: TensorSupplyType = TensorSupplyType.Auto) -> Profiler:
+        return Profiler(self, tensor_supply_type)
+
+    def __repr__(self) -> str:
+        return f"<JITKernel {self.name}>"

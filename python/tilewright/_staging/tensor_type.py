@@ -1,0 +1,55 @@
+"""The types of a kernel's parameters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tilewright import _native
+from tilewright._dtypes import DType
+from tilewright._staging import stage
+from tilewright._staging.location import fail, locating_errors
+from tilewright._staging.values import Buffer, to_exprs
+
+
+class Tensor:
+    """The type of a tensor in global memory. Without `strides` it is contiguous and row-major."""
+
+    def __init__(self, shape: Any, dtype: Any = "float32", *, strides: Any = None) -> None:
+        with locating_errors():
+            self.shape = to_exprs(shape)
+            self.dtype = DType(dtype)
+            self.strides = [] if strides is None else to_exprs(strides)
+        if strides is not None and len(self.strides) != len(self.shape):
+            fail(f"the shape {self.shape} needs {len(self.shape)} strides, but has {self.strides}")
+
+    def __class_getitem__(cls, key: Any) -> Tensor:
+        is_call = isinstance(key, tuple) and isinstance(key[0], tuple | list)
+        return cls(*key) if is_call or (isinstance(key, tuple) and isinstance(key[-1], str)) else cls(key)
+
+    def declare(self, name: str | None) -> Buffer:
+        """Adds a parameter to the program. One without a name is an output."""
+        building = stage.current()
+        handle = building.builder().tensor(
+            name or "output", self.shape, self.dtype, self.strides, name is None
+        )
+        buffer = Buffer(handle, named=name is not None)
+        building.parameters.append(buffer)
+        return buffer
+
+
+class StridedTensor(Tensor):
+    """The type of a tensor with the given strides, in elements."""
+
+    def __init__(self, shape: Any, strides: Any, dtype: Any = "float32") -> None:
+        super().__init__(shape, dtype, strides=strides)
+
+
+def declare_parameter(name: str, annotation: Any) -> Buffer | _native.Expr:
+    if isinstance(annotation, Tensor):
+        return annotation.declare(name)
+    if not isinstance(annotation, str) and annotation not in (int, float, bool):
+        fail(f"the parameter {name} must be a T.Tensor(shape, dtype) or a dtype, not {annotation!r}")
+    building = stage.current()
+    scalar = building.builder().scalar(name, DType(annotation))
+    building.parameters.append(scalar)
+    return scalar

@@ -1,0 +1,103 @@
+"""The tile language, in TileLang's spelling: `import tilewright.language as T`."""
+
+import difflib
+from typing import Any
+
+from tilewright._dtypes import DType as dtype
+from tilewright._native import GemmWarpPolicy
+from tilewright._staging import location as _location
+from tilewright._staging.macro import macro
+from tilewright._staging.program import PrimFunc, prim_func
+from tilewright._staging.tensor_type import StridedTensor, Tensor
+from tilewright._staging.values import Ref
+from tilewright.language import _arithmetic, _blocks
+from tilewright.language._arithmetic import (
+    Cast,
+    abs,
+    cast,
+    ceildiv,
+    clamp,
+    floordiv,
+    floormod,
+    fma,
+    if_then_else,
+    infinity,
+    max,
+    min,
+    reinterpret,
+    sigmoid,
+    truncdiv,
+    truncmod,
+)
+from tilewright.language._blocks import (
+    Kernel,
+    Parallel,
+    Pipelined,
+    get_block_binding,
+    get_thread_binding,
+    serial,
+    sync_threads,
+    unroll,
+    use_swizzle,
+)
+from tilewright.language._memory import (
+    alloc_fragment,
+    alloc_local,
+    alloc_shared,
+    alloc_var,
+    const,
+    dynamic,
+    empty,
+)
+from tilewright.language._tiles import (
+    clear,
+    copy,
+    fill,
+    gemm,
+    reduce_absmax,
+    reduce_abssum,
+    reduce_max,
+    reduce_min,
+    reduce_sum,
+)
+
+# fmt: off
+__all__ = [
+    "Buffer", "Cast", "GemmWarpPolicy", "Kernel", "Parallel", "Pipelined", "PrimFunc", "Ref", "Serial",
+    "StridedTensor", "Tensor", "Unroll", "abs", "alloc_fragment", "alloc_local", "alloc_shared", "alloc_var",
+    "cast", "cdiv", "ceildiv", "clamp", "clear", "const", "copy", "dtype", "dynamic", "empty", "fill",
+    "floordiv", "floormod", "fma", "gemm", "get_block_binding", "get_thread_binding", "if_then_else",
+    "infinity", "macro", "max", "min", "prim_func", "reduce_absmax", "reduce_abssum", "reduce_max",
+    "reduce_min", "reduce_sum", "reinterpret", "serial", "sigmoid", "symbolic", "sync_threads", "truncdiv",
+    "truncmod", "unroll", "use_swizzle",
+]
+_DTYPES = (
+    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "int",
+    "float8_e4m3", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz",
+    "float16", "bfloat16", "tfloat32", "float32", "float64", "half", "float", "double",
+)
+_REGISTER_HINTS = (
+    "disable_warp_group_reg_alloc", "no_set_max_nreg",
+    "annotate_producer_reg_dealloc", "annotate_consumer_reg_alloc",
+)
+# fmt: on
+
+Buffer = Tensor
+Serial = serial
+Unroll = unroll
+cdiv = ceildiv
+symbolic = dynamic
+
+_FAMILIES: dict[str, Any] = {
+    **{name: dtype(name) for name in _DTYPES},
+    **dict.fromkeys(_REGISTER_HINTS, _blocks.ignored_hint),
+    **_arithmetic.MATH_FUNCTIONS,
+}
+globals().update(_FAMILIES)
+__all__ += list(_FAMILIES)
+
+
+def __getattr__(name: str) -> Any:
+    close = difflib.get_close_matches(name, __all__, n=1, cutoff=0.8)
+    hint = f"; did you mean T.{close[0]}?" if close else ""
+    raise _location.UnsupportedName(_location.located(f"T.{name} is unsupported{hint}"))

@@ -1,0 +1,64 @@
+"""Library operators. Each is a tile program, compiled by the same passes as yours."""
+
+from typing import Any
+
+from tilewright import _native
+from tilewright._dtypes import DType
+from tilewright._kernel import JITKernel
+
+__all__ = ["matmul", "matmul_kernel"]
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    out: Any = None,
+    out_dtype: Any = None,
+    accumulate: bool = False,
+    tf32: bool = False,
+    fast_accum: bool = False,
+    target: str | None = None,
+    executor: str | None = None,
+    chip: str | None = None,
+) -> Any:
+    """Returns `a @ b`, for `a` [M, K] and `b` [K, N] with any strides.
+
+    The result goes to `out` if there is one; `accumulate` adds it to what `out` holds. By default int8
+    gives int32, fp8 gives bfloat16 and the others their own type. `tf32` multiplies float32 on the matrix
+    cores, with 10 fraction bits. `fast_accum` keeps fp8 sums in the matrix cores, which is faster and
+    less accurate.
+    """
+    options = _options(out_dtype, accumulate, tf32, fast_accum, target, executor, chip)
+    return _native.matmul(a, b, out, options)
+
+
+def matmul_kernel(
+    a: Any,
+    b: Any,
+    out: Any = None,
+    out_dtype: Any = None,
+    accumulate: bool = False,
+    tf32: bool = False,
+    fast_accum: bool = False,
+    target: str | None = None,
+    executor: str | None = None,
+    chip: str | None = None,
+) -> JITKernel:
+    """The kernel that `matmul` would use. It takes `(a, b)`, or `(a, b, out)` if given `out`."""
+    options = _options(out_dtype, accumulate, tf32, fast_accum, target, executor, chip)
+    return JITKernel(_native.matmul_kernel(a, b, out, options))
+
+
+def _options(
+    out_dtype: Any,
+    accumulate: bool,
+    tf32: bool,
+    fast_accum: bool,
+    target: str | None,
+    executor: str | None,
+    chip: str | None,
+) -> _native.MatmulOptions:
+    dtype = None if out_dtype is None else DType(out_dtype)
+    return _native.MatmulOptions(
+        dtype, bool(accumulate), bool(tf32), bool(fast_accum), target or "", executor or "", chip or ""
+    )
