@@ -37,8 +37,20 @@ void all_lanes(Bits* __restrict out, const Bits* a, const Bits* b, const Bits* c
   }
 }
 
+#ifdef __x86_64__
+template <class F>
+[[gnu::target("avx2,fma"), gnu::flatten]] void all_lanes_avx2(Bits* __restrict out, const Bits* a,
+                                                              const Bits* b, const Bits* c, int lanes) {
+  all_lanes<F>(out, a, b, c, lanes);
+}
+#endif
+
 template <class F>
 LaneLoops loops(F /*operation*/) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    return {one_lane<F>, all_lanes_avx2<F>};
+#endif
   return {one_lane<F>, all_lanes<F>};
 }
 

@@ -58,6 +58,28 @@ class Addressing {
   int64_t last_;
 };
 
+/// The common access to registers: the same 32-bit element in every lane of a whole warp. Returns lane 0's
+/// bytes, or null if this is not such an access.
+std::byte* locate_column(Warp& warp, const Place& place, Use use) {
+  const Array& array = *place.array;
+  if (array.space != Space::Local || !place.index.uniform() || array.element_bytes != 4 ||
+      warp.active != first_lanes(warp.cluster().target.lanes)) {
+    return nullptr;
+  }
+  const int64_t address = Addressing(warp, place, {4, 4}, use)(0);
+  if (array.watched) touch_registers(warp, array, address, 4, use);
+  return warp.frames + address;
+}
+
+template <class T>
+void read_column(const std::byte* column, int64_t frame_bytes, int lanes, uint64_t* out) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    T value;
+    std::memcpy(&value, column + lane * frame_bytes, sizeof value);
+    out[lane] = static_cast<uint64_t>(value);
+  }
+}
+
 void locate_local(Warp& warp, const Place& place, Mask lanes, Extent extent, Use use, Pointers& pointers) {
   const Addressing address_in(warp, place, extent, use);
   const int64_t frame_bytes = warp.cluster().code.frame_bytes;
@@ -253,6 +275,11 @@ int64_t address_of(const Warp& warp, int lane, const Place& place, Extent extent
 
 void load(Warp& warp) {
   const Operation& operation = *warp.operation;
+  if (const std::byte* const column = locate_column(warp, operation.source, Use::Read)) {
+    const auto read = operation.source.array->is_signed ? read_column<int32_t> : read_column<uint32_t>;
+    return read(column, warp.cluster().code.frame_bytes, warp.cluster().target.lanes,
+                warp.registers + operation.out.at);
+  }
   const int bytes = operation.source.array->element_bytes;
   Pointers sources;
   locate(warp, operation.source, warp.active, {bytes, bytes}, Use::Read, sources);
@@ -265,6 +292,13 @@ void store(Warp& warp) {
   const Operation& operation = *warp.operation;
   const uint64_t* const values = warp.registers + operation.a.at;
   const size_t step = operation.a.step;
+  if (std::byte* const column = locate_column(warp, operation.target, Use::Write)) {
+    const int64_t frame_bytes = warp.cluster().code.frame_bytes;
+    const int lanes = warp.cluster().target.lanes;
+    for (int lane = 0; lane < lanes; ++lane)
+      std::memcpy(column + lane * frame_bytes, values + lane * step, 4);
+    return;
+  }
   write_lanes(warp, operation.target, warp.active, operation.target.array->element_bytes,
               [&](int lane) { return values + lane * step; });
 }
