@@ -80,7 +80,12 @@ class Fields {
     exprs(indices);
   }
   void memory(Access& access, Effect effect) const { memory(access.buffer, access.indices, effect); }
-  void memory(Region& region, Effect effect) const { memory(region.buffer, region.origin, effect); }
+  void memory(Region& region, Effect effect) const {
+    memory(region.buffer, region.origin, effect);
+    // A visitor may give the buffer leading axes.
+    const size_t added = region.origin.size() - region.extents.size();
+    if (added > 0) region.extents.insert(region.extents.begin(), added, 1);
+  }
   void block(Block& body) const {
     if (visitor_.block) visitor_.block(body);
   }

@@ -1,0 +1,203 @@
+#include <fmt/format.h>
+
+#include "emit/cuda_casts.h"
+#include "emit/cuda_matrices.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::emit {
+namespace {
+
+using ir::Op;
+using ir::SyncKind;
+
+/// `inputs` are asm operands such as "r"(x).
+std::string ptx(std::string_view instruction, std::string_view inputs = "") {
+  return fmt::format(R"(asm volatile("{}{}" ::{}: "memory"))", instruction,
+                     instruction.ends_with('}') ? "" : ";",
+                     inputs.empty() ? "" : fmt::format(" {} ", inputs));
+}
+
+class CudaDialect final : public Dialect {
+ public:
+  CudaDialect(const arch::Target& target, Prelude& prelude) : target_(target), prelude_(prelude) {
+    prelude.function_qualifiers = "__device__ __forceinline__";
+    for (const DType type : {DType::UInt16, DType::UInt32, DType::UInt64, DType::Int32, DType::Float32})
+      prelude.type(type);
+  }
+
+  std::string entry_point(const ir::Kernel& kernel) override {
+    cluster_ = kernel.cluster;
+    whole_warps_ = kernel.threads % target_.lanes == 0;
+    return fmt::format(R"(extern "C" __global__ void __launch_bounds__({}, 1) {})", kernel.threads,
+                       kernel.name);
+  }
+
+  std::string tensor_map_parameter(const std::string& name) override {
+    return fmt::format(
+        "const __grid_constant__ {} {}",
+        prelude_.define("tw_TensorMap", "struct alignas(64) tw_TensorMap { u64 opaque[16]; };"), name);
+  }
+
+  std::string shared_memory(const std::string& name) override {
+    return fmt::format("extern __shared__ __align__(1024) unsigned char {}[]", name);
+  }
+
+  std::string word_type(int bytes) override {
+    if (bytes > 4) return fmt::format("uint{}", bytes / 4);
+    return prelude_.type(bytes == 4 ? DType::UInt32 : (bytes == 2 ? DType::UInt16 : DType::UInt8));
+  }
+
+  std::string cast(const std::string& value, DType from, DType to) override {
+    return cuda_cast(value, from, to, target_, prelude_);
+  }
+
+  std::string intrinsic(const Expr& e, Operands& operands) override {
+    switch (e->op) {
+      case Op::ShuffleXor:
+        return fmt::format("__shfl_xor_sync(~0u, {}, {})", operands.value(e->args[0]), e->args[1]->bits);
+      case Op::ThreadIndex: return "i32(threadIdx.x)";
+      case Op::LaneIndex: return "i32(threadIdx.x % 32)";
+      // The shuffle tells the compiler that the value is the same across the warp.
+      case Op::WarpIndex:
+        return whole_warps_ ? "__shfl_sync(~0u, i32(threadIdx.x / 32), 0)" : "i32(threadIdx.x / 32)";
+      case Op::BlockIndex: return fmt::format("i32(blockIdx.{})", "xyz"[e->bits]);
+      case Op::GridSize: return fmt::format("i32(gridDim.{})", "xyz"[e->bits]);
+      case Op::ClusterRank: return fmt::format("i32(blockIdx.x % {})", cluster_);
+      default: internal_error("an intrinsic has no CUDA spelling");
+    }
+  }
+
+  std::string asynchronous_move(const ir::Move& move, Operands& operands) override {
+    const int bytes = move.count * bytes_of(move.source.buffer->dtype);
+    const std::string helper =
+        wrap(fmt::format("tw_copy_async{}", bytes), "u32 target, const void* source, bool inside",
+             fmt::format("cp.async.{}.shared.global [%0], [%1], {}, %2", bytes == 16 ? "cg" : "ca", bytes),
+             fmt::format(R"("r"(target), "l"(source), "r"(inside ? {} : 0))", bytes));
+    const std::string target = shared(move.target, operands);
+    const std::string source = operands.address(move.source);
+    return fmt::format("{}({}, {}, {})", helper, target, source,
+                       move.guard.defined() ? operands.value(move.guard) : "true");
+  }
+
+  std::string statement(const ir::MatrixMove& move, Operands& operands) override {
+    return cuda_matrix_move(move, operands, prelude_);
+  }
+  std::string statement(const ir::Mma& mma, Operands& operands) override {
+    return cuda_mma(mma, operands, prelude_);
+  }
+
+  std::string statement(const ir::TensorCopy& copy, Operands& operands) override {
+    const size_t rank = copy.coordinates.size();
+    std::string parameters = "u32 tile, const tw_TensorMap& map";
+    std::string inputs = R"("r"(tile), "l"(&map))";
+    std::string arguments =
+        fmt::format("{}, {}", shared(copy.shared, operands), operands.tensor_map(copy.map));
+    std::vector<std::string> box;
+    for (size_t i = 0; i < rank; ++i) {
+      parameters += fmt::format(", i32 x{}", i);
+      inputs += fmt::format(R"(, "r"(x{}))", i);
+      arguments += ", " + operands.value(copy.coordinates[i]);
+      box.push_back(fmt::format("%{}", i + 2));
+    }
+    const std::string tensor = fmt::format("[%1, {{{}}}]", fmt::join(box, ", "));
+    std::string form = fmt::format("global.shared::cta.bulk_group {}, [%0]", tensor);
+    if (!copy.store) {
+      parameters += ", u32 barrier";
+      inputs += R"(, "r"(barrier))";
+      arguments += ", " + shared(copy.barrier, operands);
+      form = fmt::format("shared::cluster.global.mbarrier::complete_tx::bytes{} [%0], {}, [%{}]",
+                         copy.multicast ? ".multicast::cluster" : "", tensor, rank + 2);
+    }
+    if (copy.multicast) form += fmt::format(", {}", (1 << cluster_) - 1);
+    const std::string name =
+        fmt::format("tw_tensor_{}{}d", copy.store ? "store" : (copy.multicast ? "multicast" : "load"), rank);
+    return fmt::format("{}({})",
+                       wrap(name, parameters, fmt::format("cp.async.bulk.tensor.{}d.{}", rank, form), inputs),
+                       arguments);
+  }
+
+  std::string statement(const ir::Sync& sync, Operands& operands) override {
+    switch (sync.kind) {
+      case SyncKind::BlockBarrier:
+        return sync.value.defined()
+                   ? ptx(fmt::format("bar.sync {}, {}", sync.count, operands.value(sync.value)))
+                   : "__syncthreads()";
+      case SyncKind::WarpBarrier: return "__syncwarp()";
+      case SyncKind::ClusterBarrier: return ptx("barrier.cluster.arrive; barrier.cluster.wait");
+      case SyncKind::CopyCommit: return ptx("cp.async.commit_group");
+      case SyncKind::CopyWait: return ptx(fmt::format("cp.async.wait_group {}", sync.count));
+      case SyncKind::MmaCommit: return ptx("wgmma.commit_group.sync.aligned");
+      case SyncKind::MmaWait: return ptx(fmt::format("wgmma.wait_group.sync.aligned {}", sync.count));
+      case SyncKind::StoreCommit: return ptx("cp.async.bulk.commit_group");
+      case SyncKind::StoreWait: return ptx(fmt::format("cp.async.bulk.wait_group.read {}", sync.count));
+      case SyncKind::MmaFence: return ptx("wgmma.fence.sync.aligned");
+      case SyncKind::PinRegisters: return cuda_pin(sync.object.buffer, operands, prelude_);
+      case SyncKind::AsyncFence: return ptx("fence.proxy.async.shared::cta");
+      case SyncKind::BarrierInitFence: return ptx("fence.mbarrier_init.release.cluster");
+      case SyncKind::ReleaseRegisters:
+        return ptx(fmt::format("setmaxnreg.dec.sync.aligned.u32 {}", sync.count));
+      case SyncKind::AcquireRegisters:
+        return ptx(fmt::format("setmaxnreg.inc.sync.aligned.u32 {}", sync.count));
+      case SyncKind::PrefetchMap:
+        return ptx("prefetch.tensormap [%0]",
+                   fmt::format(R"("l"(&{}))", operands.tensor_map(static_cast<int>(sync.count))));
+      default: return barrier_operation(sync, operands);
+    }
+  }
+
+ private:
+  std::string wrap(const std::string& name, std::string_view parameters, std::string_view instruction,
+                   std::string_view inputs) {
+    return prelude_.function("void", name, parameters, ptx(instruction, inputs) + ";");
+  }
+
+  std::string shared(const ir::Access& access, Operands& operands) {
+    return cuda_shared_address(operands.address(access), prelude_);
+  }
+
+  std::string barrier_operation(const ir::Sync& sync, Operands& operands) {
+    const std::string barrier = shared(sync.object, operands);
+    const auto call = [&](const std::string& name, std::string_view instruction, const std::string& value) {
+      return fmt::format("{}({}, {})",
+                         wrap(name, "u32 barrier, u32 value", instruction, R"("r"(barrier), "r"(value))"),
+                         barrier, value);
+    };
+    switch (sync.kind) {
+      case SyncKind::BarrierInit:
+        return call("tw_barrier_init", "mbarrier.init.shared::cta.b64 [%0], %1", std::to_string(sync.count));
+      case SyncKind::BarrierExpect:
+        return call("tw_barrier_expect", "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1",
+                    std::to_string(sync.count));
+      case SyncKind::BarrierWait:
+        return call("tw_barrier_wait",
+                    "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; "
+                    "@!done bra AGAIN; }",
+                    operands.value(sync.value));
+      case SyncKind::BarrierArrive:
+        if (sync.value.defined()) {
+          return call("tw_barrier_arrive_at",
+                      "{ .reg .b32 far; mapa.shared::cluster.u32 far, %0, %1; "
+                      "mbarrier.arrive.shared::cluster.b64 _, [far]; }",
+                      operands.value(sync.value));
+        }
+        return fmt::format("{}({})",
+                           wrap("tw_barrier_arrive", "u32 barrier", "mbarrier.arrive.shared::cta.b64 _, [%0]",
+                                R"("r"(barrier))"),
+                           barrier);
+      default: internal_error("a synchronisation has no CUDA spelling");
+    }
+  }
+
+  const arch::Target& target_;
+  Prelude& prelude_;
+  int cluster_ = 1;
+  bool whole_warps_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> make_cuda_dialect(const arch::Target& target, Prelude& prelude) {
+  return std::make_unique<CudaDialect>(target, prelude);
+}
+
+}  // namespace tilewright::emit

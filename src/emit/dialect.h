@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "arch/target.h"
+#include "ir/function.h"
+
+namespace tilewright::emit {
+
+/// The definitions that stand before the kernels. Only what is used is there, each once.
+class Prelude {
+ public:
+  /// Adds `definition` unless `name` is known, and returns `name`.
+  std::string define(const std::string& name, const std::string& definition);
+  /// A function, from its result type, parameter list and statements.
+  std::string function(std::string_view result, const std::string& name, std::string_view parameters,
+                       std::string_view body, std::string_view template_parameters = "");
+  /// An element type's name. A narrow float is an alias of the unsigned type that holds its bits.
+  std::string type(DType type);
+
+  const std::string& text() const { return text_; }
+
+  /// What a dialect puts before each function.
+  std::string function_qualifiers;
+
+ private:
+  std::set<std::string> known_;
+  std::string text_;
+};
+
+/// How the printer spells operands, for a dialect's use.
+class Operands {
+ public:
+  virtual ~Operands() = default;
+  virtual std::string value(const Expr& e) = 0;
+  virtual std::string name(const ir::Buffer& buffer) = 0;
+  /// A pointer to the element.
+  virtual std::string address(const ir::Access& access) = 0;
+  virtual std::string tensor_map(int index) = 0;
+};
+
+/// Everything that differs between vendors' languages. The printer does the C that they share.
+class Dialect {
+ public:
+  virtual ~Dialect() = default;
+
+  /// Up to the parameter list.
+  virtual std::string entry_point(const ir::Kernel& kernel) = 0;
+  virtual std::string tensor_map_parameter(const std::string& name) = 0;
+  /// Declares `name` as the bytes of the block's shared memory.
+  virtual std::string shared_memory(const std::string& name) = 0;
+  /// A type of 1 to 16 bytes that is loaded and stored whole.
+  virtual std::string word_type(int bytes) = 0;
+
+  /// Casts that involve a float. The result binds as tightly as a call.
+  virtual std::string cast(const std::string& value, DType from, DType to) = 0;
+  /// ShuffleXor and the positions in the launch.
+  virtual std::string intrinsic(const Expr& e, Operands& operands) = 0;
+
+  /// Statements, without their semicolon.
+  virtual std::string asynchronous_move(const ir::Move& move, Operands& operands) = 0;
+  virtual std::string statement(const ir::MatrixMove& move, Operands& operands) = 0;
+  virtual std::string statement(const ir::Mma& mma, Operands& operands) = 0;
+  virtual std::string statement(const ir::TensorCopy& copy, Operands& operands) = 0;
+  virtual std::string statement(const ir::Sync& sync, Operands& operands) = 0;
+};
+
+std::unique_ptr<Dialect> make_cuda_dialect(const arch::Target& target, Prelude& prelude);
+
+}  // namespace tilewright::emit

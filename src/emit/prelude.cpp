@@ -1,0 +1,35 @@
+#include <bit>
+
+#include "emit/dialect.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::emit {
+
+std::string Prelude::define(const std::string& name, const std::string& definition) {
+  if (known_.insert(name).second) text_ += definition + "\n";
+  return name;
+}
+
+std::string Prelude::function(std::string_view result, const std::string& name, std::string_view parameters,
+                              std::string_view body, std::string_view template_parameters) {
+  if (known_.contains(name)) return name;
+  const std::string head =
+      template_parameters.empty() ? "" : fmt::format("template <{}>\n", template_parameters);
+  std::string indented = "  ";
+  for (const char c : body) indented += c == '\n' ? std::string("\n  ") : std::string(1, c);
+  return define(name, fmt::format("{}{} {} {}({}) {{\n{}\n}}", head, function_qualifiers, result, name,
+                                  parameters, indented));
+}
+
+std::string Prelude::type(DType type) {
+  constexpr std::array kIntegers{"char", "short", "int", "long long"};
+  const std::string name(info_of(type).short_name);
+  if (type == DType::Bool) return name;
+  std::string meaning = fmt::format("{} {}", is_signed(type) ? "signed" : "unsigned",
+                                    kIntegers.at(std::countr_zero(static_cast<unsigned>(bytes_of(type)))));
+  if (type == DType::Float32) meaning = "float";
+  if (type == DType::Float64) meaning = "double";
+  return define(name, fmt::format("using {} = {};", name, meaning));
+}
+
+}  // namespace tilewright::emit

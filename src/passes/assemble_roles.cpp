@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <utility>
+
+#include "passes/passes.h"
+#include "passes/statements.h"
+
+namespace tilewright::passes {
+namespace {
+
+using ir::Op;
+using ir::SyncKind;
+
+constexpr int kWarpsPerGroup = 4;
+constexpr int kRegisterGranule = 8;
+constexpr int kConsumerBarrier = 1;
+
+ir::Block for_each_tile(ir::Block body, const Context& context) {
+  ir::Block out = context.tile_bindings;
+  append(out, std::move(body));
+  if (!context.tile_loop) return out;
+  return {{ir::For{context.tile_loop->variable, context.tile_loop->extent, std::move(out)}}};
+}
+
+/// A multiprocessor's registers are split evenly among four schedulers, and so are a block's warps.
+int registers_each(int threads, const arch::Target& target) {
+  const int64_t rounded = round_up(threads, int64_t{kWarpsPerGroup} * target.lanes);
+  return static_cast<int>(target.registers_per_multiprocessor / rounded / kRegisterGranule *
+                          kRegisterGranule);
+}
+
+/// The producer's registers and the consumers', if the consumers may need more than an even share.
+std::optional<std::pair<int, int>> handover(const Context& context) {
+  constexpr int kWorkingRegisters = 48;
+  const arch::Target& target = context.target;
+  const int group = kWarpsPerGroup * target.lanes;
+  if (!target.has(arch::Feature::RegisterHandover) || context.threads % group != 0) return std::nullopt;
+  std::set<ir::Buffer> arrays;
+  int64_t wanted = kWorkingRegisters;
+  for (const ir::Use& use : ir::uses_in(context.kernel.body)) {
+    if (use.buffer->space == ir::Space::Local && arrays.insert(use.buffer).second) {
+      wanted += use.buffer->elements() * bytes_of(use.buffer->dtype) / 4;
+    }
+  }
+  const int even = registers_each(context.threads + group, target);
+  if (wanted <= even || even >= target.registers_per_thread) return std::nullopt;
+  const int groups = context.threads / group;
+  const int producer = groups <= 2 ? 40 : 32;
+  const int consumer = even + (even - producer) / groups / kRegisterGranule * kRegisterGranule;
+  if (consumer == even) return std::nullopt;
+  return std::pair(producer, consumer);
+}
+
+void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
+  ir::Kernel& kernel = context.kernel;
+  const int lanes = context.target.lanes;
+  const auto registers = handover(context);
+  kernel.threads += registers ? kWarpsPerGroup * lanes : lanes;
+  const Expr warp = ir::variable("any_warp", DType::Int32, {0, kernel.threads / lanes - 1});
+  const Expr is_producer = warp == context.threads / lanes && context.lane == 0;
+  out.push_back({ir::Let{warp, ir::hardware_index(Op::WarpIndex, kernel.threads / lanes)}});
+
+  ir::Block setup;
+  for (size_t map = 0; map < kernel.tensor_maps.size(); ++map)
+    setup.push_back(sync(SyncKind::PrefetchMap, static_cast<int64_t>(map)));
+  append(setup, std::move(context.barrier_setup));
+  setup.push_back(sync(SyncKind::BarrierInitFence));
+  append_if(out, is_producer, std::move(setup));
+  out.push_back(sync(kernel.cluster > 1 ? SyncKind::ClusterBarrier : SyncKind::BlockBarrier));
+
+  ir::walk(consumers, [&](ir::Stmt& stmt) {
+    auto* marker = stmt.as<ir::Sync>();
+    if (marker != nullptr && marker->kind == SyncKind::BlockBarrier)
+      *marker = {marker->kind, kConsumerBarrier, {}, ir::constant(context.threads)};
+  });
+  ir::If roles{warp >= context.threads / lanes};
+  if (registers) {
+    kernel.entry_registers = registers_each(kernel.threads, context.target);
+    roles.then_body.push_back(sync(SyncKind::ReleaseRegisters, registers->first));
+    roles.else_body.push_back(sync(SyncKind::AcquireRegisters, registers->second));
+  }
+  append_if(roles.then_body, is_producer,
+            {step("producer", for_each_tile(std::exchange(context.producer, {}), context), kernel.where)});
+  roles.else_body.push_back({ir::Let{context.warp, warp}});
+  append(roles.else_body, std::move(consumers));
+  out.push_back({std::move(roles)});
+  // A block's barriers must outlive its partner's last arrival on them.
+  if (kernel.cluster > 1) append(out, {sync(SyncKind::WarpBarrier), sync(SyncKind::ClusterBarrier)});
+}
+
+}  // namespace
+
+void assemble_roles(Context& context) {
+  ir::Kernel& kernel = context.kernel;
+  const int lanes = context.target.lanes;
+  ir::Block consumers{{ir::Let{
+      kernel.thread_index,
+      context.threads % lanes == 0 ? context.thread : ir::hardware_index(Op::ThreadIndex, context.threads)}}};
+  append(consumers, for_each_tile(std::move(kernel.body), context));
+  append(consumers, std::move(context.teardown));
+
+  ir::Block out{{ir::Let{context.lane, ir::hardware_index(Op::LaneIndex, lanes)}}};
+  append(out, std::move(context.thread_setup));
+  if (context.producer.empty()) {
+    out.push_back(
+        {ir::Let{context.warp, ir::hardware_index(Op::WarpIndex, ceil_div(context.threads, lanes))}});
+    append(out, std::move(consumers));
+  } else {
+    add_producer(std::move(consumers), out, context);
+  }
+  kernel.body = std::move(out);
+}
+
+}  // namespace tilewright::passes

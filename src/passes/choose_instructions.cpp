@@ -1,0 +1,217 @@
+#include <algorithm>
+
+#include "layout/tiles.h"
+#include "passes/gemm_plan.h"
+#include "passes/passes.h"
+#include "passes/statements.h"
+
+namespace tilewright::passes {
+namespace {
+
+using ir::Space;
+
+/// The part of an operand that covers `length` of K from `start`.
+ir::Region k_slice(ir::Region region, bool k_innermost, const Expr& start, int64_t length) {
+  const size_t axis = region.extents.size() - (k_innermost ? 1 : 2);
+  region.origin[axis] = region.origin[axis] + start;
+  region.extents[axis] = length;
+  return region;
+}
+
+class GemmExpansion {
+ public:
+  GemmExpansion(Context& context, ir::Gemm gemm, SourceLocation where)
+      : context_(context), gemm_(std::move(gemm)), shape_(shape_of(gemm_)), where_(where) {}
+
+  ir::Block expand() {
+    const std::optional<ir::GemmPlan> plan = plan_gemm(gemm_, context_);
+    const ir::Region result = gemm_.c;
+    ir::Block out;
+    if (plan) {
+      gemm_.plan = *plan;
+      explain_slow_plan();
+      adopt_accumulator(plan->instruction->d_type, accumulator_layout(*plan, shape_, context_.threads), out);
+      append(out, plan->instruction->asynchronous ? in_place() : through_registers());
+    } else {
+      explain_fmas();
+      const DType type = result.buffer->dtype;
+      const auto known = is_whole(result) ? context_.layouts.find(result.buffer) : context_.layouts.end();
+      const bool reuse = known != context_.layouts.end() && known->second.rank() == 2;
+      // A square patch for each thread reuses most of what it loads.
+      adopt_accumulator(
+          is_narrow_float(type) ? DType::Float32 : type,
+          reuse ? known->second : layout::spread(std::array{shape_.m, shape_.n}, context_.threads, 4, 16),
+          out);
+      append(out, by_fmas());
+    }
+    if (gemm_.c.buffer != result.buffer) out.push_back({ir::Copy{gemm_.c, result}, where_});
+    return out;
+  }
+
+ private:
+  ir::Buffer temporary(const ir::Region& like, std::string_view role, DType type, Space space) const {
+    return ir::make_buffer(fmt::format("{}_{}", like.buffer->name, role), type, space,
+                           std::span(like.extents).last(2), where_);
+  }
+
+  /// Leaves `gemm_.c` a whole fragment of that type and layout.
+  void adopt_accumulator(DType type, const Layout& layout, ir::Block& out) {
+    const ir::Buffer& own = gemm_.c.buffer;
+    const bool is_operand = own == gemm_.a.buffer || own == gemm_.b.buffer;
+    if (is_whole(gemm_.c) && own->rank() == 2 && own->dtype == type && !is_operand &&
+        context_.layouts.try_emplace(own, layout).first->second == layout) {
+      return;
+    }
+    const ir::Region sum = whole(temporary(gemm_.c, "sum", type, Space::Fragment));
+    context_.layouts.emplace(sum.buffer, layout);
+    if (!ir::is_constant(gemm_.clear, 1)) out.push_back({ir::Copy{gemm_.c, sum}, where_});
+    gemm_.c = sum;
+  }
+
+  /// Copies an operand into registers. `layout` is for the operand as the instruction sees it.
+  ir::Region in_registers(const ir::Region& operand, bool transposed, DType taken, const Layout& layout,
+                          ir::Block& out) {
+    const DType type = taken == DType::TFloat32 ? operand.buffer->dtype : taken;
+    const ir::Region copy = whole(temporary(operand, "operand", type, Space::Fragment));
+    context_.layouts.emplace(copy.buffer, transposed ? layout.project(std::array{1, 0}, 2) : layout);
+    out.push_back({ir::Copy{operand, copy}, where_});
+    return copy;
+  }
+
+  void limit_panel(const ir::Buffer& tile, int bytes) {
+    int& limit = context_.panel_bytes.try_emplace(tile, bytes).first->second;
+    limit = std::min(limit, bytes);
+  }
+
+  ir::Block in_place() {
+    const arch::Instruction& instruction = *gemm_.plan.instruction;
+    ir::Block out;
+    limit_panel(gemm_.b.buffer, readable_panel(gemm_.b, gemm_.transpose_b, instruction.n, instruction));
+    const int panel = readable_panel(gemm_.a, !gemm_.transpose_a, instruction.m, instruction);
+    if (panel != 0 && bits_of(gemm_.a.buffer->dtype) == bits_of(instruction.a_type)) {
+      limit_panel(gemm_.a.buffer, panel);
+    } else {
+      gemm_.a = in_registers(gemm_.a, gemm_.transpose_a, instruction.a_type,
+                             a_layout(gemm_.plan, shape_, context_.threads), out);
+    }
+    out.push_back({gemm_, where_});
+    return out;
+  }
+
+  ir::Block cleared() const {
+    ir::Block out;
+    append_if(out, gemm_.clear, {{fill_loop(gemm_.c, 0), where_}});
+    return out;
+  }
+
+  /// Shared operands are loaded one instruction deep at a time. Fragments are already in registers, whole.
+  ir::Block through_registers() {
+    const arch::Instruction& instruction = *gemm_.plan.instruction;
+    const bool all_shared = gemm_.a.buffer->space == Space::Shared && gemm_.b.buffer->space == Space::Shared;
+    const GemmShape part{shape_.m, shape_.n, all_shared ? instruction.k : shape_.k};
+    ir::Block out = cleared();
+    append(out, repeated("kk", shape_.k / part.k, [&](const Expr& index) {
+             ir::Block body;
+             ir::Gemm slice = gemm_;
+             slice.clear = false;
+             slice.a =
+                 in_registers(k_slice(gemm_.a, !gemm_.transpose_a, index * part.k, part.k), gemm_.transpose_a,
+                              instruction.a_type, a_layout(gemm_.plan, part, context_.threads), body);
+             slice.b =
+                 in_registers(k_slice(gemm_.b, gemm_.transpose_b, index * part.k, part.k), gemm_.transpose_b,
+                              instruction.b_type, b_layout(gemm_.plan, part, context_.threads), body);
+             body.push_back({slice, where_});
+             return body;
+           }));
+    return out;
+  }
+
+  ir::Block by_fmas() {
+    constexpr int64_t kMaxUnrolledK = 32;
+    ir::Block out;
+    for (ir::Region* operand : {&gemm_.a, &gemm_.b}) {
+      if (operand->buffer->space == Space::Shared) continue;
+      const ir::Region copy = whole(temporary(*operand, "operand", operand->buffer->dtype, Space::Shared));
+      context_.lifetimes[copy.buffer] = Lifetime::Transient;
+      out.push_back({ir::Copy{*operand, copy}, where_});
+      *operand = copy;
+    }
+    append(out, cleared());
+    const ir::Buffer& sum = gemm_.c.buffer;
+    const auto element = [&](const ir::Region& operand, bool transposed, const Expr& row,
+                             const Expr& column) {
+      std::vector<Expr> indices = operand.origin;
+      indices.end()[-2] = indices.end()[-2] + (transposed ? column : row);
+      indices.back() = indices.back() + (transposed ? row : column);
+      const Expr value = ir::load(operand.buffer, indices);
+      return is_float(sum->dtype) ? value : cast(value, sum->dtype);
+    };
+    const auto one_step = [&](const Expr& k) -> ir::Block {
+      return {{parallel_loop({shape_.m, shape_.n},
+                             [&](const std::vector<Expr>& at) -> ir::Block {
+                               const Expr value =
+                                   fma(element(gemm_.a, gemm_.transpose_a, at[0], k),
+                                       element(gemm_.b, gemm_.transpose_b, k, at[1]), ir::load(sum, at));
+                               return {{ir::Store{{sum, at}, cast(value, sum->dtype)}}};
+                             }),
+               where_}};
+    };
+    append(out, repeated("kk", shape_.k, one_step, shape_.k <= kMaxUnrolledK));
+    return out;
+  }
+
+  std::string description() const {
+    return fmt::format("this {} x {} x {} gemm of {} and {}", shape_.m, shape_.n, shape_.k,
+                       name_of(gemm_.a.buffer->dtype), name_of(gemm_.b.buffer->dtype));
+  }
+
+  void explain_fmas() {
+    if (gemm_.exact && gemm_.a.buffer->dtype == DType::Float32) return;
+    context_.remark(
+        where_, fmt::format("{} runs as scalar FMAs: no matrix instruction of {} fits its types and "
+                            "sizes; use whole warps, and multiples of 16 for M, 8 for N and 32 bytes for K",
+                            description(), context_.target.name));
+  }
+
+  void explain_slow_plan() {
+    const arch::Instruction& chosen = *gemm_.plan.instruction;
+    const auto available = arch::instructions_for(context_.target);
+    const bool has_faster = std::ranges::any_of(available, [&](const arch::Instruction* other) {
+      return other->asynchronous && other->a_type == chosen.a_type;
+    });
+    if (has_faster && !chosen.asynchronous) {
+      context_.remark(
+          where_, fmt::format("{} uses {}: the faster instructions need threads in multiples of 128, M in "
+                              "multiples of 64 and B in shared memory, with K innermost unless it is 16-bit",
+                              description(), chosen.name));
+    }
+    if (bits_of(chosen.b_type) > bits_of(gemm_.b.buffer->dtype)) {
+      context_.remark(where_, fmt::format("{} widens its operands to {}: {} has no instruction for them",
+                                          description(), name_of(chosen.b_type), context_.target.name));
+    }
+    const int64_t busy = gemm_.plan.groups_m * gemm_.plan.groups_n * chosen.lanes;
+    if (busy < context_.threads) {
+      context_.remark(where_, fmt::format("{} has work for only {} of the {} threads; the others repeat it",
+                                          description(), busy, context_.threads));
+    }
+  }
+
+  Context& context_;
+  ir::Gemm gemm_;
+  GemmShape shape_;
+  SourceLocation where_;
+};
+
+}  // namespace
+
+void choose_instructions(Context& context) {
+  ir::transform(context.kernel.body, [&](ir::Stmt&& stmt, ir::Block& out) {
+    if (auto* gemm = stmt.as<ir::Gemm>()) {
+      append(out, GemmExpansion(context, std::move(*gemm), stmt.where).expand());
+    } else {
+      out.push_back(std::move(stmt));
+    }
+  });
+}
+
+}  // namespace tilewright::passes

@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "passes/statements.h"
+#include "passes/uniformity.h"
+
+namespace tilewright::passes {
+namespace {
+
+class Confiner {
+ public:
+  explicit Confiner(Context& context) : context_(context), uniformity_(context.kernel) {}
+
+  void confine(ir::Block& block) const {
+    ir::Block out;
+    for (ir::Stmt& stmt : block) {
+      const SourceLocation where = stmt.where;
+      auto* store = stmt.as<ir::Store>();
+      const bool is_control = stmt.as<ir::If>() != nullptr || stmt.as<ir::For>() != nullptr;
+      if (store != nullptr && is_memory(store->target.buffer)) {
+        confine_store(std::move(stmt), out);
+      } else if (is_control && uniformity_.varies(stmt)) {
+        out.push_back(step("per-thread code", {std::move(stmt)}, where));
+      } else {
+        if (is_control) ir::visit_fields(stmt, {.block = [&](ir::Block& body) { confine(body); }});
+        out.push_back(std::move(stmt));
+      }
+    }
+    block = std::move(out);
+  }
+
+ private:
+  void confine_store(ir::Stmt stmt, ir::Block& out) const {
+    const SourceLocation where = stmt.where;
+    ir::Store& store = *stmt.as<ir::Store>();
+    if (!uniformity_.varies(stmt)) {
+      ir::Block once;
+      append_if(once, context_.thread == 0, {std::move(stmt)});
+      out.push_back(step("store once", std::move(once), where));
+      return;
+    }
+    // All threads load before any stores, which takes two statements for a barrier to stand between.
+    const bool reads_a_neighbour = std::ranges::any_of(ir::uses_in(store.value), [&](const ir::Use& use) {
+      return ir::same_memory(use.buffer, store.target.buffer) &&
+             !std::ranges::equal(use.indices, store.target.indices, ir::same);
+    });
+    if (reads_a_neighbour) {
+      const Expr value = ir::variable_for("value", store.value);
+      out.push_back({ir::Let{value, store.value}, where});
+      store.value = value;
+    }
+    out.push_back(std::move(stmt));
+  }
+
+  const Context& context_;
+  const Uniformity uniformity_;
+};
+
+}  // namespace
+
+void confine_thread_code(Context& context) { Confiner(context).confine(context.kernel.body); }
+
+}  // namespace tilewright::passes

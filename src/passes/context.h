@@ -1,0 +1,102 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "ir/function.h"
+#include "ir/visit.h"
+#include "passes/lower.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::passes {
+
+using layout::Input;
+using layout::Layout;
+
+/// What the compiler may spend shared memory on unasked. Lowering tries again with less if it runs out.
+struct Budget {
+  /// Buffers to a warp, through which results leave by tensor copies.
+  int staging_buffers = 2;
+  /// A persistent kernel's stages are never dead, so nothing else can reuse them.
+  bool persistent = true;
+};
+
+/// The kernel's tiles do not fit in the target's shared memory.
+class SharedMemoryExhausted : public CompileError {
+ public:
+  using CompileError::CompileError;
+};
+
+/// How long a shared buffer keeps its bytes. By default, from its first use to its last, loops included.
+enum class Lifetime {
+  /// Every run of its uses begins by writing it, so it does not live around a loop.
+  Transient,
+  /// Asynchronous copies may touch it before its first use in program order.
+  FromStart,
+  /// Or after its last.
+  UntilEnd,
+  Throughout,
+};
+
+/// One kernel on its way through the passes, and what they have decided about it.
+struct Context {
+  Context(ir::Function& function, ir::Kernel& kernel, const LowerOptions& options, Budget budget);
+
+  ir::Function& function;
+  ir::Kernel& kernel;
+  const LowerOptions& options;
+  const arch::Target& target;
+  const Budget budget;
+
+  /// The threads that run `kernel.body`, and variables for a thread's place among them.
+  const int threads;
+  const Expr warp;
+  const Expr lane;
+  const Expr thread;
+
+  /// Of fragments and shared tiles.
+  std::map<ir::Buffer, Layout> layouts;
+  /// The width of a swizzled shared tile's panels. Before layouts are chosen, a limit on it.
+  std::map<ir::Buffer, int> panel_bytes;
+  std::map<ir::Buffer, Lifetime> lifetimes;
+  /// Shared buffers whose accesses are ordered by other means than block barriers.
+  std::set<ir::Buffer> self_ordered;
+
+  /// What one extra thread runs for each tile, beside `kernel.body`.
+  ir::Block producer;
+  /// Run once: by one thread before all else; by every thread before its first tile; after the last tile.
+  ir::Block barrier_setup;
+  ir::Block thread_setup;
+  ir::Block teardown;
+  /// Bindings of the block indices, and the loop over tiles if the kernel is persistent.
+  ir::Block tile_bindings;
+  std::optional<ir::For> tile_loop;
+
+  /// The grid axis along which a cluster's blocks lie.
+  int cluster_axis = 0;
+  /// False in a block that only pads the grid to whole clusters. It must not write global memory.
+  Expr block_is_real = true;
+  /// Bytes a pipeline step loads that depend on the block's index along the grid's first two axes.
+  std::array<int64_t, 2> bytes_by_axis{};
+
+  void remark(SourceLocation where, std::string_view text);
+
+  /// Bytes that divide a tensor's address and its rows, if its last axis is contiguous; else its element's
+  /// size.
+  int alignment(const ir::Buffer& tensor) const;
+  /// The index of an equal descriptor in the kernel, added if it is new.
+  int tensor_map(const ir::Buffer& tensor, std::vector<int64_t> box, int swizzle_bytes);
+  /// Whether tensor maps can describe the tensor.
+  bool is_mappable(const ir::Buffer& tensor) const;
+
+  /// 0 for a tile that is not swizzled.
+  int swizzle_of(const ir::Buffer& tile) const;
+  /// Gives a shared tile the widest swizzle that its shape and `panel_bytes` allow.
+  void lay_out(const ir::Buffer& tile);
+  ir::Buffer add_shared(std::string name, DType type, std::span<const int64_t> shape, Lifetime lifetime,
+                        SourceLocation where);
+  /// A tile with one more, leading axis of `count` copies.
+  ir::Buffer add_stages(const ir::Buffer& tile, int64_t count);
+};
+
+}  // namespace tilewright::passes

@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <utility>
+
+#include "layout/tiles.h"
+#include "passes/loop_layouts.h"
+#include "passes/passes.h"
+#include "passes/reductions.h"
+
+namespace tilewright::passes {
+namespace {
+
+/// A loop, and the fragments that it sweeps whole.
+struct Sweep {
+  const ir::Parallel* loop;
+  std::vector<int64_t> extents;
+  std::vector<std::pair<ir::Buffer, AxisMap>> fragments;
+  bool done = false;
+};
+
+class Inference {
+ public:
+  explicit Inference(Context& context) : context_(context) {
+    ir::walk(std::as_const(context.kernel.body), [&](const ir::Stmt& stmt) {
+      if (const auto* loop = stmt.as<ir::Parallel>()) add_sweep(*loop);
+      if (const auto* reduce = stmt.as<ir::Reduce>()) reductions_.push_back(reduce);
+    });
+    // A matrix decides for the vectors that serve it, not the other way round.
+    std::ranges::stable_sort(sweeps_, std::greater<>(),
+                             [](const Sweep& sweep) { return product(sweep.extents); });
+  }
+
+  void run() {
+    while (follow_reductions() || follow_one_sweep() || seed_one_sweep()) {
+    }
+    for (const ir::Use& use : ir::uses_in(context_.kernel.body)) {
+      if (use.buffer->space != ir::Space::Fragment || is_known(use.buffer) || is_result(use.buffer)) continue;
+      context_.layouts.emplace(use.buffer, layout::spread(use.buffer->extents(), context_.threads, 1));
+    }
+    follow_reductions();
+  }
+
+ private:
+  bool is_known(const ir::Buffer& fragment) const { return context_.layouts.contains(fragment); }
+  bool is_result(const ir::Buffer& fragment) const {
+    return std::ranges::any_of(reductions_,
+                               [&](const ir::Reduce* reduce) { return reduce->target.buffer == fragment; });
+  }
+
+  void add_sweep(const ir::Parallel& loop) {
+    const auto extents = static_extents(loop);
+    if (!extents) return;
+    Sweep sweep{&loop, *extents};
+    for (const ir::Use& use : ir::uses_in(loop.body)) {
+      const auto map = use.buffer->space == ir::Space::Fragment ? map_axes(use, loop) : std::nullopt;
+      if (map && map->covers_fragment) sweep.fragments.emplace_back(use.buffer, *map);
+    }
+    if (!sweep.fragments.empty()) sweeps_.push_back(std::move(sweep));
+  }
+
+  bool follow_reductions() {
+    const size_t known = context_.layouts.size();
+    for (const ir::Reduce* reduce : reductions_) {
+      if (!is_known(reduce->source.buffer) || is_known(reduce->target.buffer)) continue;
+      context_.layouts.emplace(reduce->target.buffer,
+                               reduced_layout(context_.layouts.at(reduce->source.buffer), reduce->axis));
+    }
+    return context_.layouts.size() != known;
+  }
+
+  bool follow_one_sweep() {
+    for (Sweep& sweep : sweeps_) {
+      if (sweep.done) continue;
+      for (const auto& [fragment, map] : sweep.fragments) {
+        if (!map.covers_loop || !is_known(fragment)) continue;
+        settle(sweep, context_.layouts.at(fragment).project(map.variables, std::ssize(sweep.extents)));
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool seed_one_sweep() {
+    const auto sweep = std::ranges::find(sweeps_, false, &Sweep::done);
+    if (sweep == sweeps_.end()) return false;
+    settle(*sweep, default_layout(*sweep->loop, sweep->extents, context_));
+    return true;
+  }
+
+  /// Gives the loop's undecided fragments the layouts that keep its accesses within each thread.
+  void settle(Sweep& sweep, const Layout& iterations) {
+    sweep.done = true;
+    for (const auto& [fragment, map] : sweep.fragments) {
+      if (is_known(fragment) || is_result(fragment)) continue;
+      std::vector<int> axes(sweep.extents.size(), layout::kReplicated);
+      for (int axis = 0; axis < fragment->rank(); ++axis) {
+        if (map.variables[axis] != layout::kReplicated) axes[map.variables[axis]] = axis;
+      }
+      context_.layouts.emplace(fragment, iterations.project(axes, fragment->rank()));
+    }
+  }
+
+  Context& context_;
+  std::vector<Sweep> sweeps_;
+  std::vector<const ir::Reduce*> reductions_;
+};
+
+}  // namespace
+
+void infer_layouts(Context& context) { Inference(context).run(); }
+
+}  // namespace tilewright::passes

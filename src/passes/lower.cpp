@@ -1,0 +1,102 @@
+#include "passes/lower.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "passes/passes.h"
+#include "passes/statements.h"
+
+namespace tilewright::passes {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Context&);
+};
+
+constexpr auto kPasses = std::to_array<Pass>({
+    {"verify", verify},
+    {"choose_instructions", choose_instructions},
+    {"choose_shared_layouts", choose_shared_layouts},
+    {"specialize_warps", specialize_warps},
+    {"pipeline_copies", pipeline_copies},
+    {"order_blocks", order_blocks},
+    {"expand_tile_operations", expand_tile_operations},
+    {"infer_layouts", infer_layouts},
+    {"place_loops", place_loops},
+    {"confine_thread_code", confine_thread_code},
+    {"lower_tile_statements", lower_tile_statements},
+    {"flatten_accesses", flatten_accesses},
+    {"plan_shared_memory", plan_shared_memory},
+    {"place_barriers", place_barriers},
+    {"assemble_roles", assemble_roles},
+    {"tidy", tidy},
+});
+
+constexpr auto kBudgets = std::to_array<Budget>({{2, true}, {1, true}, {0, true}, {2, false}, {0, false}});
+
+std::string entry_name(const ir::Function& function, size_t index) {
+  constexpr size_t kLongest = 64;
+  std::string name = function.name.substr(0, kLongest);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c > 'z' || std::isalnum(c) == 0; }, '_');
+  if (name.empty() || std::isalpha(static_cast<unsigned char>(name.front())) == 0) name.insert(0, "tile_");
+  return name + (function.kernels.size() == 1 ? "_kernel" : fmt::format("_kernel{}", index));
+}
+
+void show(const Pass& pass, const Context& context, size_t index) {
+  ir::Function shown = context.function;
+  ir::Block& body = shown.kernels[index].body;
+  if (!context.producer.empty()) body.insert(body.begin(), step("producer", context.producer, {}));
+  context.options.after_pass(pass.name, shown);
+}
+
+void lower_kernel(ir::Function& function, size_t index, const LowerOptions& options, Budget budget) {
+  Context context(function, function.kernels[index], options, budget);
+  for (const Pass& pass : kPasses) {
+    pass.run(context);
+    if (options.after_pass) show(pass, context, index);
+  }
+  if (budget.staging_buffers == 0 && budget.persistent) {
+    context.remark(context.kernel.where,
+                   "shared memory is full, so results are stored without staging them for TMA");
+  }
+  if (!budget.persistent)
+    context.remark(context.kernel.where,
+                   "blocks are not persistent, so that tiles can reuse the stages' shared memory");
+  context.kernel.name = entry_name(function, index);
+}
+
+void check(const Schedule& schedule) {
+  if (schedule.cluster.value_or(1) != 1 && schedule.cluster != 2) {
+    fail<CompileError>("the schedule's cluster must be 1 or 2, not {}", schedule.cluster.value_or(1));
+  }
+}
+
+}  // namespace
+
+ir::Function lower(const ir::Function& function, const LowerOptions& options) {
+  check(options.schedule);
+  ir::Function result = function;
+  for (size_t index = 0; index < result.kernels.size(); ++index) {
+    for (const ir::Use& use : ir::uses_in(result.kernels[index].body)) {
+      if (use.buffer->parameter < 0) continue;
+      result.parameters[use.buffer->parameter].read |= use.reads;
+      result.parameters[use.buffer->parameter].written |= use.writes;
+    }
+    for (const Budget& budget : kBudgets) {
+      ir::Function attempt = result;
+      try {
+        lower_kernel(attempt, index, options, budget);
+      } catch (const SharedMemoryExhausted&) {
+        if (&budget == &kBudgets.back()) throw;
+        continue;
+      }
+      result = std::move(attempt);
+      break;
+    }
+  }
+  return result;
+}
+
+}  // namespace tilewright::passes

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "passes/passes.h"
+
+namespace tilewright::passes {
+namespace {
+
+using ir::Op;
+
+/// Rows of blocks to a panel, so that one wave of blocks loads the fewest distinct bytes.
+int64_t default_panel(const Context& context) {
+  const auto [along_x, along_y] = context.bytes_by_axis;
+  if (along_x == 0 || along_y == 0) return 0;
+  const double ideal =
+      std::sqrt(static_cast<double>(context.target.multiprocessors * along_x) / static_cast<double>(along_y));
+  return int64_t{1} << std::lround(std::log2(std::max(ideal, 1.0)));
+}
+
+class Orderer {
+ public:
+  explicit Orderer(Context& context) : context_(context), kernel_(context.kernel) {}
+
+  void run() {
+    constexpr int64_t kMaxUpperAxis = 65535;
+    const int64_t panel =
+        kernel_.grid.size() < 2 ? 0 : (kernel_.panel != 0 ? kernel_.panel : default_panel(context_));
+    const bool too_tall = std::any_of(kernel_.grid.begin() + 1, kernel_.grid.end(),
+                                      [](const Expr& size) { return size->bounds.max > kMaxUpperAxis; });
+    if (panel != 0 || too_tall || kernel_.persistent || kernel_.cluster > 1) {
+      flatten(panel);
+      return;
+    }
+    for (int axis = 0; axis < std::ssize(kernel_.grid); ++axis) {
+      const Expr& index = kernel_.block_indices[axis];
+      bind(index, ir::hardware_index(Op::BlockIndex, index->bounds.max + 1, axis));
+    }
+  }
+
+ private:
+  void bind(const Expr& variable, const Expr& value) {
+    context_.tile_bindings.push_back({ir::Let{variable, value}});
+  }
+
+  /// Nothing runs unless every size is positive, so the device may assume it.
+  Expr named(std::string name, const Expr& value, int64_t least) {
+    if (value->op == Op::Constant) return cast(max(value, least), DType::Int32);
+    const Expr variable =
+        ir::variable(std::move(name), DType::Int32, {least, std::max(value->bounds.max, least)});
+    bind(variable, cast(value, DType::Int32));
+    return variable;
+  }
+
+  /// Launches one row of clusters, and finds each one's place in the program's grid.
+  void flatten(int64_t panel) {
+    const int cluster = kernel_.cluster;
+    std::vector<Expr> counts = kernel_.grid;
+    counts[context_.cluster_axis] = ceildiv(counts[context_.cluster_axis], cluster);
+    Expr total = ir::constant(1, DType::Int64);
+    for (const Expr& count : counts) total = total * max(count, 0);
+
+    const Expr tile = named("tile", first_tile(cast(total, DType::Int32)), 0);
+    for (Expr& count : counts) count = named("count", count, 1);
+    const std::vector<Expr> place = locate(tile, counts, panel);
+    for (int axis = 0; axis < std::ssize(place); ++axis) {
+      Expr index = place[axis];
+      if (cluster > 1 && axis == context_.cluster_axis) {
+        index = index * cluster + ir::hardware_index(Op::ClusterRank, cluster);
+        if (const Expr size = cast(kernel_.grid[axis], DType::Int32); !ir::is_multiple(size, cluster)) {
+          context_.block_is_real = ir::variable("is_real", DType::Bool);
+          bind(context_.block_is_real, index < size);
+          index = min(index, size - 1);
+        }
+      }
+      bind(kernel_.block_indices[axis], index);
+    }
+    kernel_.grid = {total * cluster};
+  }
+
+  Expr first_tile(const Expr& total) {
+    const Expr own = ir::hardware_index(Op::BlockIndex, INT32_MAX) / kernel_.cluster;
+    if (!kernel_.persistent) return own;
+    const Expr stride = max(ir::hardware_index(Op::GridSize, INT32_MAX) / kernel_.cluster, 1);
+    const Expr round = ir::index_variable("round", INT32_MAX);
+    context_.tile_loop = ir::For{round, max(total - own - 1, 0) / stride + 1};
+    return own + round * stride;
+  }
+
+  std::vector<Expr> locate(const Expr& tile, const std::vector<Expr>& counts, int64_t panel) {
+    if (counts.size() == 1) return {tile};
+    const Expr plane = named("plane", counts[0] * counts[1], 1);
+    const Expr within = counts.size() == 2 ? tile : tile % plane;
+    std::vector<Expr> place{within % counts[0], within / counts[0]};
+    if (panel != 0) {
+      const int across = kernel_.panel_order == PanelOrder::Row ? 1 : 0;
+      if (across == context_.cluster_axis) panel = ceil_div(panel, kernel_.cluster);
+      const Expr length = counts[1 - across];
+      const Expr full = named("panel_tiles", min(counts[across], panel) * length, 1);
+      const Expr start = named("panel_start", within / full * panel, 0);
+      const Expr rest = named("in_panel", within % full, 0);
+      const bool all_full = ir::is_multiple(counts[across], panel);
+      const Expr width = all_full ? Expr(panel) : named("panel_width", min(counts[across] - start, panel), 1);
+      place[across] = start + rest % width;
+      place[1 - across] = rest / width;
+    }
+    if (counts.size() == 3) place.push_back(tile / plane);
+    return place;
+  }
+
+  Context& context_;
+  ir::Kernel& kernel_;
+};
+
+}  // namespace
+
+void order_blocks(Context& context) { Orderer(context).run(); }
+
+}  // namespace tilewright::passes

@@ -1,0 +1,308 @@
+// A thread runs its slots in groups. Before each group, wide loads fill small arrays that stand in for the
+// body's loads; after it, wide stores empty those that stand in for its stores. That reorders accesses of
+// different iterations, which are independent, and never two of one iteration to the same memory.
+#include "passes/parallel_loops.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "passes/loop_layouts.h"
+#include "passes/staged_stores.h"
+#include "passes/statements.h"
+
+namespace tilewright::passes {
+namespace {
+
+using ir::Op;
+
+/// For extents that no layout describes.
+ir::Block in_turns(const ir::Parallel& loop, const Context& context) {
+  Expr total = ir::constant(1, DType::Int64);
+  for (const Expr& extent : loop.extents) total = total * max(extent, 0);
+  if (total->bounds.max <= INT32_MAX / 2) total = cast(total, DType::Int32);
+  const Expr turns = ceildiv(total - context.thread, context.threads);
+  const Expr turn = ir::variable("turn", total->type, {0, std::max<int64_t>(turns->bounds.max, 0)});
+  Expr rest = turn * context.threads + context.thread;
+  ir::Block body;
+  for (size_t i = loop.variables.size(); i-- > 0;) {
+    const Expr extent = max(loop.extents[i], 1);
+    body.push_back(
+        {ir::Let{loop.variables[i], cast(i == 0 ? rest : rest % extent, loop.variables[i]->type)}});
+    rest = rest / extent;
+  }
+  append(body, loop.body);
+  return {{ir::For{turn, turns, std::move(body)}}};
+}
+
+/// An access of the body that a wide one replaces.
+struct StandIn {
+  ir::Access original;
+  AccessPattern pattern;
+  WideAccess access;
+  std::optional<StagedStore> staged;
+  /// The body's statement, for a store.
+  size_t position = 0;
+  ir::Buffer registers;
+
+  int64_t slots() const { return staged ? staged->slots() : access.slots; }
+};
+
+class LoopLowering {
+ public:
+  LoopLowering(const ir::Parallel& loop, const std::set<int>& stageable, SourceLocation where,
+               Context& context)
+      : loop_(loop),
+        layout_(loop.layout.value()),
+        slots_(layout_.size(Input::Register)),
+        stageable_(stageable),
+        where_(where),
+        context_(context),
+        uses_(ir::uses_in(loop.body)),
+        inner_variables_(variables_bound_in(loop.body)),
+        unmasked_(ir::is_constant(exists(ir::index_variable("slot", slots_)), 1)) {
+    const auto updates_fragment = [](const ir::Use& use) {
+      return use.writes && use.buffer->space == ir::Space::Fragment;
+    };
+    const Expr is_first = first_replica();
+    (std::ranges::any_of(uses_, updates_fragment) ? stores_guard_ : loop_guard_) = is_first;
+  }
+
+  ir::Block run() {
+    ir::Block out;
+    append_if(out, loop_guard_, loop_.asynchronous_width > 0 ? asynchronous_moves() : grouped());
+    return out;
+  }
+
+ private:
+  Expr first_replica() const {
+    Expr all = true;
+    for (size_t i = 0; i < layout_.digits().size(); ++i) {
+      if (layout_.digits()[i].axis != layout::kReplicated) continue;
+      all = all && layout_.digit_of(layout::Position<Expr>{.thread = context_.thread}, i) == 0;
+    }
+    return all;
+  }
+
+  /// Whether this thread's slot is an iteration, rather than padding.
+  Expr exists(const Expr& slot) const {
+    const ir::Substitution iteration = iteration_at(loop_, slot, context_.thread);
+    Expr all = true;
+    for (size_t i = 0; i < iteration.size(); ++i)
+      all = all && iteration[i].second >= 0 && iteration[i].second < loop_.extents[i];
+    return all;
+  }
+
+  int64_t longest_run() const {
+    int64_t longest = 1;
+    for (int axis = 0; axis < layout_.rank(); ++axis) {
+      const int64_t ends = std::gcd(loop_.extents[axis]->multiple, loop_.offsets[axis]->multiple);
+      longest = std::max(longest, std::gcd(layout_.run(Input::Register, axis), ends));
+    }
+    return longest;
+  }
+
+  AccessPattern pattern_of(const ir::Access& access, bool store) const {
+    const IndexMap indices = [this, original = access.indices](const Expr& slot, const Expr& thread) {
+      const ir::Substitution iteration = iteration_at(loop_, slot, thread);
+      std::vector<Expr> result = original;
+      for (Expr& index : result) index = ir::substitute(index, iteration);
+      return result;
+    };
+    const bool unguarded = ir::is_constant(loop_guard_ && (store ? stores_guard_ : Expr(true)), 1);
+    return {access.buffer, indices,
+            store,         slots_,
+            longest_run(), unmasked_ && unguarded && context_.threads % context_.target.lanes == 0};
+  }
+
+  ir::Block asynchronous_moves() const {
+    const ir::Store& store = *loop_.body.front().as<ir::Store>();
+    const int width = loop_.asynchronous_width;
+    const AccessPattern source = pattern_of({store.value->buffer, store.value->args}, false);
+    const AccessPattern target = pattern_of(store.target, true);
+    return repeated("v", slots_ / width, [&](const Expr& index) {
+      const Expr slot = index * width;
+      ir::Block body;
+      append_if(body, exists(slot),
+                {{ir::Move{{source.buffer, source.indices(slot, context_.thread)},
+                           {target.buffer, target.indices(slot, context_.thread)},
+                           width,
+                           {},
+                           true}}});
+      return body;
+    });
+  }
+
+  /// Whether the indices mean the same outside the body, and stay the same across a warp's registers.
+  bool is_movable(const std::vector<Expr>& indices) const {
+    return std::ranges::none_of(indices, [&](const Expr& index) {
+      return uses_any(index, inner_variables_) ||
+             std::ranges::any_of(ir::uses_in(index), [&](const ir::Use& use) {
+               return !is_memory(use.buffer) || ir::writes(uses_, use.buffer);
+             });
+    });
+  }
+
+  /// Distinct tensors might be one at run time. The launcher refuses that for a prefetched one.
+  void note_crossing(const ir::Buffer& moved, const std::vector<ir::Use>& crossed, bool moved_writes) const {
+    for (const ir::Use& use : crossed) {
+      if (moved->parameter < 0 || use.buffer->parameter < 0 || (!moved_writes && !use.writes)) continue;
+      context_.function.parameters[moved_writes ? use.buffer->parameter : moved->parameter].prefetched = true;
+    }
+  }
+
+  /// A tensor's loads are masked, so they are safe to make even where the program would not.
+  void find_loads(const Expr& e, bool always_runs, const std::vector<ir::Use>& earlier) {
+    const bool is_lazy = e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
+    for (size_t i = 0; i < e->args.size(); ++i)
+      find_loads(e->args[i], always_runs && (!is_lazy || i == 0), earlier);
+    if (e->op != Op::Load || !is_memory(e->buffer) || ir::writes(earlier, e->buffer) || !is_movable(e->args))
+      return;
+    const auto can_fault = [](const Expr& index) {
+      return ir::contains(index, [](const Expr& part) {
+        return part->op == Op::Load ||
+               ((part->op == Op::Div || part->op == Op::Mod) && part->args[1]->op != Op::Constant);
+      });
+    };
+    if (!always_runs && (e->buffer->space != ir::Space::Global || std::ranges::any_of(e->args, can_fault)))
+      return;
+    if (stand_in_for(e) != nullptr) return;
+    StandIn load{{e->buffer, e->args}, pattern_of({e->buffer, e->args}, false)};
+    load.access = widest_access(load.pattern, context_);
+    if (load.slots() == 1) return;
+    note_crossing(e->buffer, earlier, false);
+    loads_.push_back(std::move(load));
+  }
+
+  const StandIn* stand_in_for(const Expr& load) const {
+    const auto found = std::ranges::find_if(loads_, [&](const StandIn& other) {
+      return other.original.buffer == load->buffer &&
+             std::ranges::equal(other.original.indices, load->args, ir::same);
+    });
+    return found == loads_.end() ? nullptr : &*found;
+  }
+
+  void find_store(size_t position) {
+    const auto* store = loop_.body[position].as<ir::Store>();
+    if (store == nullptr || !is_memory(store->target.buffer) || !is_movable(store->target.indices)) return;
+    const std::vector<ir::Use> later =
+        ir::uses_in(ir::Block(loop_.body.begin() + static_cast<ptrdiff_t>(position) + 1, loop_.body.end()));
+    if (ir::touches(later, store->target.buffer)) return;
+    StandIn result{store->target, pattern_of(store->target, true)};
+    result.position = position;
+    result.access = widest_access(result.pattern, context_);
+    if (result.pattern.whole_warps && stageable_.contains(store->target.buffer->parameter)) {
+      if (auto staged = StagedStore::plan(loop_, store->target, where_, context_))
+        result.staged.emplace(std::move(*staged));
+    }
+    if (result.slots() == 1) return;
+    note_crossing(store->target.buffer, later, true);
+    stores_.push_back(std::move(result));
+  }
+
+  void find_stand_ins() {
+    std::vector<ir::Use> earlier;
+    for (size_t position = 0; position < loop_.body.size(); ++position) {
+      const ir::Stmt& stmt = loop_.body[position];
+      ir::for_each_expr(stmt, [&](const Expr& e) { find_loads(e, true, earlier); });
+      find_store(position);
+      const std::vector<ir::Use> uses = ir::uses_in(stmt);
+      earlier.insert(earlier.end(), uses.begin(), uses.end());
+    }
+    for (std::vector<StandIn>* list : {&loads_, &stores_}) {
+      for (const StandIn& stand_in : *list) group_ = std::lcm(group_, stand_in.slots());
+    }
+    for (std::vector<StandIn>* list : {&loads_, &stores_}) {
+      for (StandIn& stand_in : *list) {
+        const ir::Buffer& buffer = stand_in.original.buffer;
+        stand_in.registers =
+            make_local(buffer->name + (list == &loads_ ? "_in" : "_out"), buffer->dtype, group_);
+      }
+    }
+  }
+
+  /// The program's body for slot `first + index`.
+  ir::Block iteration(const Expr& first, const Expr& index) const {
+    ir::Block body;
+    std::vector<ir::Use> earlier;
+    for (size_t position = 0; position < loop_.body.size(); ++position) {
+      ir::Stmt stmt = loop_.body[position];
+      ir::visit_fields(stmt, {.expr = [&](Expr& e) {
+                         e = ir::rewrite(e, [&](const Expr& part) {
+                           const bool is_fresh = part->op == Op::Load && !ir::writes(earlier, part->buffer);
+                           const StandIn* load = is_fresh ? stand_in_for(part) : nullptr;
+                           return load != nullptr ? ir::load(load->registers, {index}) : part;
+                         });
+                       }});
+      const auto store = std::ranges::find(stores_, position, &StandIn::position);
+      if (store != stores_.end()) stmt.as<ir::Store>()->target = {store->registers, {index}};
+      body.push_back(std::move(stmt));
+      const std::vector<ir::Use> uses = ir::uses_in(loop_.body[position]);
+      earlier.insert(earlier.end(), uses.begin(), uses.end());
+    }
+    ir::transform(body, [&](ir::Stmt&& stmt, ir::Block& out) {
+      const auto* store = stmt.as<ir::Store>();
+      append_if(out, store != nullptr && is_memory(store->target.buffer) ? stores_guard_ : Expr(true),
+                {std::move(stmt)});
+    });
+    ir::substitute(body, iteration_at(loop_, first + index, context_.thread));
+    ir::Block out;
+    append_if(out, exists(first + index), std::move(body));
+    return out;
+  }
+
+  ir::Block transfer(const StandIn& stand_in, const Expr& first) const {
+    return repeated("v", group_ / stand_in.slots(), [&](const Expr& index) {
+      const Expr offset = index * stand_in.slots();
+      const ir::Access registers{stand_in.registers, {offset}};
+      if (stand_in.staged) return stand_in.staged->store(first + offset, registers);
+      ir::Block out;
+      append_if(out, exists(first + offset) && (stand_in.pattern.store ? stores_guard_ : Expr(true)),
+                {move_slots(stand_in.pattern, stand_in.access, first + offset, registers, context_)});
+      return out;
+    });
+  }
+
+  ir::Block grouped() {
+    constexpr int64_t kAlwaysUnrolled = 8;
+    find_stand_ins();
+    ir::Block out;
+    for (const StandIn& store : stores_) {
+      if (store.staged) append(out, store.staged->begin());
+    }
+    const auto one_group = [&](const Expr& group) {
+      const Expr first = group * group_;
+      ir::Block body;
+      for (const StandIn& load : loads_) append(body, transfer(load, first));
+      append(body, repeated("r", group_, [&](const Expr& index) { return iteration(first, index); }));
+      for (const StandIn& store : stores_) append(body, transfer(store, first));
+      return body;
+    };
+    append(out, repeated("g", slots_ / group_, one_group, slots_ / group_ <= kAlwaysUnrolled));
+    return out;
+  }
+
+  const ir::Parallel& loop_;
+  const Layout& layout_;
+  const int64_t slots_;
+  const std::set<int>& stageable_;
+  const SourceLocation where_;
+  Context& context_;
+  const std::vector<ir::Use> uses_;
+  const std::vector<Expr> inner_variables_;
+  const bool unmasked_;
+  /// Replicas must all update their fragments, but only one may store to memory.
+  Expr loop_guard_ = true;
+  Expr stores_guard_ = true;
+  std::vector<StandIn> loads_;
+  std::vector<StandIn> stores_;
+  int64_t group_ = 1;
+};
+
+}  // namespace
+
+ir::Block lower_parallel(const ir::Parallel& loop, const std::set<int>& stageable, SourceLocation where,
+                         Context& context) {
+  return loop.layout ? LoopLowering(loop, stageable, where, context).run() : in_turns(loop, context);
+}
+
+}  // namespace tilewright::passes

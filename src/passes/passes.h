@@ -1,0 +1,59 @@
+#pragma once
+
+#include "passes/context.h"
+
+// Each pass is one file of the same name. lower.cpp gives their order.
+namespace tilewright::passes {
+
+/// Refuses block-wide operations that only some threads would reach.
+void verify(Context& context);
+
+/// Picks each gemm's instruction and fixes the layouts of its register operands, copying through temporaries
+/// where the program's own do not fit. A gemm that no instruction suits becomes loops of FMAs.
+void choose_instructions(Context& context);
+
+/// Gives every shared tile its layout.
+void choose_shared_layouts(Context& context);
+
+/// Moves pipelined copies to a producer thread, which feeds a ring of stages by tensor copies.
+/// Decides on clusters and persistence, which pay only then.
+void specialize_warps(Context& context);
+
+/// Issues the remaining pipelined copies early, as asynchronous moves into a ring of stages.
+void pipeline_copies(Context& context);
+
+/// Derives the block indices from the launch: panels, clusters and the loop over tiles.
+void order_blocks(Context& context);
+
+/// Turns copies into Parallel loops, and leaves each Reduce reading a whole fragment into a fresh one.
+void expand_tile_operations(Context& context);
+
+/// Gives every fragment a layout, from those that instructions have fixed.
+void infer_layouts(Context& context);
+
+/// Assigns each Parallel loop's iterations to threads. A fragment whose elements a thread needs but does not
+/// hold goes through shared memory.
+void place_loops(Context& context);
+
+/// Wraps code that depends on the thread in Steps, and makes a store that does not take effect once.
+void confine_thread_code(Context& context);
+
+/// Replaces every tile statement with Steps, and fragments with registers.
+void lower_tile_statements(Context& context);
+
+/// Turns indices into offsets, and masks global accesses that are not provably inside.
+void flatten_accesses(Context& context);
+
+/// Places shared buffers, overlapping those that are never live together.
+void plan_shared_memory(Context& context);
+
+/// Puts a barrier between statements whose accesses to memory may conflict.
+void place_barriers(Context& context);
+
+/// Joins set-up, producer and consumers into one body.
+void assemble_roles(Context& context);
+
+/// Drops dead code, unrolls what indexes registers, and does narrow float arithmetic in float32.
+void tidy(Context& context);
+
+}  // namespace tilewright::passes

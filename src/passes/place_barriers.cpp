@@ -1,0 +1,182 @@
+// Control flow outside Steps is the same in every thread, so a barrier may stand before any statement there.
+#include <algorithm>
+#include <utility>
+
+#include "passes/passes.h"
+#include "passes/statements.h"
+
+namespace tilewright::passes {
+namespace {
+
+using ir::SyncKind;
+
+struct Touch {
+  ir::Buffer buffer;
+  bool writes = false;
+  /// An asynchronous move. It must wait for earlier accesses, but its pipeline orders the later ones.
+  bool leaves_no_trace = false;
+
+  auto operator<=>(const Touch&) const = default;
+};
+using Touches = std::set<Touch>;
+
+bool is_block_barrier(const ir::Stmt& stmt) {
+  const auto* marker = stmt.as<ir::Sync>();
+  return marker != nullptr && marker->kind == SyncKind::BlockBarrier;
+}
+
+class BarrierPlacer {
+ public:
+  explicit BarrierPlacer(Context& context) : context_(context) {
+    for (const auto& [buffer, offset] : context.kernel.shared) {
+      ranges_[buffer] = {offset, offset + buffer->elements() * bytes_of(buffer->dtype)};
+    }
+  }
+
+  void run() {
+    Touches pending;
+    // A persistent block starts a tile straight after its last, whose global accesses were another block's.
+    if (context_.kernel.persistent) pending = after_last_barrier(context_.kernel.body);
+    std::erase_if(pending, [](const Touch& touch) { return touch.buffer->space == ir::Space::Global; });
+    place(context_.kernel.body, pending);
+  }
+
+ private:
+  void add_own(const ir::Stmt& stmt, Touches& touches) const {
+    const auto* move = stmt.as<ir::Move>();
+    for (const ir::Use& use : ir::direct_uses(stmt)) {
+      if (is_memory(use.buffer))
+        touches.insert({use.buffer, use.writes, move != nullptr && move->asynchronous});
+    }
+    if (const auto* copy = stmt.as<ir::TensorCopy>(); copy != nullptr && copy->store) {
+      touches.insert(
+          {context_.function.parameters[context_.kernel.tensor_maps[copy->map].parameter].tensor, true});
+    }
+  }
+
+  Touches all_in(const ir::Stmt& stmt) const {
+    Touches touches;
+    add_own(stmt, touches);
+    ir::for_each_block(stmt, [&](const ir::Block& body) {
+      ir::walk(body, [&](const ir::Stmt& inner) { add_own(inner, touches); });
+    });
+    return touches;
+  }
+
+  Touches after_last_barrier(const ir::Block& block) const {
+    Touches touches;
+    for (auto stmt = block.rbegin(); stmt != block.rend() && !is_block_barrier(*stmt); ++stmt)
+      record(all_in(*stmt), touches);
+    return touches;
+  }
+
+  static void record(const Touches& touches, Touches& pending) {
+    std::ranges::copy_if(touches, std::inserter(pending, pending.end()),
+                         [](const Touch& t) { return !t.leaves_no_trace; });
+  }
+
+  bool conflict(const Touch& a, const Touch& b) const {
+    if (!a.writes && !b.writes) return false;
+    if (ir::same_memory(a.buffer, b.buffer)) return !context_.self_ordered.contains(a.buffer);
+    if (a.buffer->space != ir::Space::Shared || b.buffer->space != ir::Space::Shared) return false;
+    const auto [a_start, a_end] = ranges_.at(a.buffer);
+    const auto [b_start, b_end] = ranges_.at(b.buffer);
+    return a_start < b_end && b_start < a_end;
+  }
+
+  void separate(const Touches& next, Touches& pending, SourceLocation where, ir::Block& out) const {
+    const bool needed = std::ranges::any_of(next, [&](const Touch& a) {
+      return std::ranges::any_of(pending, [&](const Touch& b) { return conflict(a, b); });
+    });
+    if (!needed) return;
+    out.push_back({ir::Sync{SyncKind::BlockBarrier}, where});
+    pending.clear();
+  }
+
+  /// `pending` holds the accesses since the last barrier.
+  void place(ir::Block& block, Touches& pending) const {
+    ir::Block out;
+    for (ir::Stmt& stmt : block) {
+      auto* loop = stmt.as<ir::For>();
+      auto* branch = stmt.as<ir::If>();
+      Touches own;
+      if (branch != nullptr) add_own(stmt, own);
+      // Once before a loop is cheaper than once in each iteration.
+      else
+        own = all_in(stmt);
+      separate(own, pending, stmt.where, out);
+      if (loop != nullptr) {
+        add_own(stmt, pending);
+        Touches inside = after_last_barrier(loop->body);
+        inside.insert(pending.begin(), pending.end());
+        place(loop->body, inside);
+        if (loop->extent->bounds.min > 0) pending.clear();
+        pending.merge(inside);
+      } else if (branch != nullptr) {
+        record(own, pending);
+        Touches other = pending;
+        place(branch->then_body, pending);
+        place(branch->else_body, other);
+        pending.merge(other);
+      } else if (is_block_barrier(stmt)) {
+        pending.clear();
+      } else {
+        record(own, pending);
+      }
+      out.push_back(std::move(stmt));
+    }
+    block = std::move(out);
+  }
+
+  Context& context_;
+  std::map<ir::Buffer, std::pair<int64_t, int64_t>> ranges_;
+};
+
+/// Asynchronous instructions read shared memory by another path, which sees a thread's stores only after a
+/// fence.
+void place_fences(ir::Block& block, const std::set<ir::Buffer>& read_asynchronously, bool has_early_moves) {
+  ir::Block out;
+  for (ir::Stmt& stmt : block) {
+    bool needs_fence = false;
+    if (const auto* marker = stmt.as<ir::Sync>()) {
+      needs_fence = marker->kind == SyncKind::CopyWait && has_early_moves;
+    } else if (stmt.as<ir::Step>() != nullptr || stmt.as<ir::Store>() != nullptr) {
+      ir::walk(ir::Block{stmt}, [&](const ir::Stmt& inner) {
+        if (const auto* move = inner.as<ir::Move>(); move != nullptr && move->asynchronous) return;
+        for (const ir::Use& use : ir::direct_uses(inner))
+          needs_fence = needs_fence || (use.writes && read_asynchronously.contains(use.buffer));
+      });
+    } else {
+      ir::visit_fields(stmt, {.block = [&](ir::Block& body) {
+                         place_fences(body, read_asynchronously, has_early_moves);
+                       }});
+    }
+    out.push_back(std::move(stmt));
+    if (needs_fence) out.push_back(sync(SyncKind::AsyncFence));
+  }
+  block = std::move(out);
+}
+
+}  // namespace
+
+void place_barriers(Context& context) {
+  std::set<ir::Buffer> read_asynchronously;
+  std::set<ir::Buffer> moved_early;
+  ir::walk(std::as_const(context.kernel.body), [&](const ir::Stmt& stmt) {
+    if (const auto* mma = stmt.as<ir::Mma>()) {
+      for (const ir::MmaOperand* operand : {&mma->a, &mma->b}) {
+        if (operand->shared) read_asynchronously.insert(operand->start.buffer);
+      }
+    }
+    if (const auto* move = stmt.as<ir::Move>(); move != nullptr && move->asynchronous)
+      moved_early.insert(move->target.buffer);
+  });
+  if (!read_asynchronously.empty()) {
+    place_fences(context.kernel.body, read_asynchronously,
+                 std::ranges::any_of(moved_early,
+                                     [&](const ir::Buffer& b) { return read_asynchronously.contains(b); }));
+  }
+  BarrierPlacer(context).run();
+}
+
+}  // namespace tilewright::passes

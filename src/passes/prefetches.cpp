@@ -1,0 +1,130 @@
+#include "passes/prefetches.h"
+
+#include <algorithm>
+
+#include "passes/statements.h"
+
+namespace tilewright::passes {
+namespace {
+
+bool is_tile_load(const ir::Copy* copy) {
+  return copy != nullptr && copy->source.buffer->space == ir::Space::Global &&
+         copy->target.buffer->space == ir::Space::Shared;
+}
+
+/// Whether anything outside `loop` could see what it leaves in `tile`. A block that starts by overwriting the
+/// tile could not.
+bool is_seen_outside(const ir::Block& block, const ir::For& loop, const ir::Buffer& tile) {
+  bool overwritten = false;
+  for (const ir::Stmt& stmt : block) {
+    if (stmt.as<ir::For>() == &loop) {
+      overwritten = false;
+      continue;
+    }
+    const auto* copy = stmt.as<ir::Copy>();
+    if (is_tile_load(copy) && copy->target.buffer == tile && is_whole(copy->target)) overwritten = true;
+    bool holds_loop = false;
+    ir::for_each_block(stmt, [&](const ir::Block& body) {
+      ir::walk(body, [&](const ir::Stmt& inner) { holds_loop = holds_loop || inner.as<ir::For>() == &loop; });
+    });
+    if (holds_loop) overwritten = false;
+    if (overwritten) continue;
+    bool seen = ir::reads(ir::direct_uses(stmt), tile);
+    ir::for_each_block(stmt,
+                       [&](const ir::Block& body) { seen = seen || is_seen_outside(body, loop, tile); });
+    if (seen) return true;
+  }
+  return false;
+}
+
+class Finder {
+ public:
+  Finder(const ir::For& loop, Context& context)
+      : loop_(loop),
+        context_(context),
+        loop_uses_(ir::uses_in(loop.body)),
+        kernel_uses_(ir::uses_in(context.kernel.body)) {}
+
+  std::vector<Prefetch> run() {
+    std::vector<Prefetch> found;
+    for (size_t position = 0; position < loop_.body.size(); ++position) {
+      const ir::Stmt& stmt = loop_.body[position];
+      if (const auto* let = stmt.as<ir::Let>())
+        lets_.emplace_back(let->variable, ir::substitute(let->value, lets_));
+      explain_nested_copies(stmt);
+      if (!is_tile_load(stmt.as<ir::Copy>())) continue;
+      Prefetch prefetch{position, 0, 0, *stmt.as<ir::Copy>()};
+      if (const std::string obstacle = examine(prefetch); obstacle.empty()) {
+        found.push_back(std::move(prefetch));
+      } else {
+        explain(stmt, obstacle);
+      }
+    }
+    return found;
+  }
+
+ private:
+  void explain(const ir::Stmt& copy, std::string_view obstacle) {
+    context_.remark(copy.where, fmt::format("the copy into '{}' is not issued early: {}",
+                                            copy.as<ir::Copy>()->target.buffer->name, obstacle));
+  }
+
+  void explain_nested_copies(const ir::Stmt& stmt) {
+    if (stmt.as<ir::If>() == nullptr) return;
+    ir::for_each_block(stmt, [&](const ir::Block& body) {
+      for (const ir::Stmt& inner : body) {
+        if (is_tile_load(inner.as<ir::Copy>())) explain(inner, "it is under a branch");
+      }
+    });
+  }
+
+  /// Completes the prefetch, or says what stands in its way.
+  std::string examine(Prefetch& prefetch) const {
+    auto& [source, target] = prefetch.copy;
+    if (source.buffer->dtype != target.buffer->dtype) return "it converts its elements";
+    if (!is_whole(target)) return "it fills only part of the tile";
+    if (ir::writes(kernel_uses_, source.buffer))
+      return fmt::format("the kernel also writes '{}'", source.buffer->name);
+    for (Expr& index : source.origin) {
+      index = ir::substitute(index, lets_);
+      for (const ir::Use& use : ir::uses_in(index)) {
+        if (ir::writes(loop_uses_, use.buffer))
+          return fmt::format("its origin depends on '{}', which the loop writes", use.buffer->name);
+      }
+    }
+    for (size_t other = 0; other < loop_.body.size(); ++other) {
+      const std::vector<ir::Use> uses = ir::uses_in(loop_.body[other]);
+      if (other == prefetch.position || !ir::touches(uses, target.buffer)) continue;
+      if (ir::writes(uses, target.buffer)) return "the loop writes the tile again";
+      if (other < prefetch.position) return "the loop reads the tile before the copy";
+      if (prefetch.first_reader == 0) prefetch.first_reader = other;
+      prefetch.last_reader = other;
+    }
+    if (prefetch.first_reader == 0) return "the loop does not read the tile";
+    if (is_seen_outside(context_.kernel.body, loop_, target.buffer))
+      return "the tile is also read outside the loop";
+    return "";
+  }
+
+  const ir::For& loop_;
+  Context& context_;
+  std::vector<ir::Use> loop_uses_;
+  std::vector<ir::Use> kernel_uses_;
+  ir::Substitution lets_;
+};
+
+}  // namespace
+
+std::vector<Prefetch> find_prefetches(const ir::For& loop, Context& context) {
+  return Finder(loop, context).run();
+}
+
+void use_stage(ir::Block& block, const ir::Buffer& tile, const ir::Buffer& staged, const Expr& stage) {
+  ir::redirect(block, [&](ir::Buffer& buffer, std::vector<Expr>& indices) {
+    if (buffer != tile) return;
+    buffer = staged;
+    indices.insert(indices.begin(), stage);
+  });
+}
+
+}  // namespace tilewright::passes

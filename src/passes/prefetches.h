@@ -1,0 +1,24 @@
+#pragma once
+
+#include "passes/context.h"
+
+namespace tilewright::passes {
+
+/// A copy in a pipelined loop that may run iterations early without changing any result.
+struct Prefetch {
+  /// Places in the loop's body: the copy's own, and those of the first and last statements that read its
+  /// tile.
+  size_t position;
+  size_t first_reader;
+  size_t last_reader;
+  /// Its origin uses nothing that the loop's body binds or writes.
+  ir::Copy copy;
+};
+
+/// Leaves a remark for each global to shared copy that does not qualify.
+std::vector<Prefetch> find_prefetches(const ir::For& loop, Context& context);
+
+/// Makes the block use stage `stage` of `staged` in place of `tile`.
+void use_stage(ir::Block& block, const ir::Buffer& tile, const ir::Buffer& staged, const Expr& stage);
+
+}  // namespace tilewright::passes

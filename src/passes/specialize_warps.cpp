@@ -1,0 +1,202 @@
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "passes/stage_ring.h"
+#include "passes/statements.h"
+#include "passes/tensor_loads.h"
+
+namespace tilewright::passes {
+namespace {
+
+class Specializer {
+ public:
+  explicit Specializer(Context& context)
+      : context_(context), kernel_uses_(ir::uses_in(context.kernel.body)) {}
+
+  void run() {
+    find_rings(context_.kernel.body, {});
+    if (rings_.empty()) return;
+    for (int axis = 0; axis < std::min<int>(2, std::ssize(blocks())); ++axis) {
+      context_.bytes_by_axis.at(axis) =
+          bytes_where([&](const ir::Copy& copy) { return depends(copy, axis); });
+    }
+    choose_cluster();
+    // Blocks with unequal work are better handed out by the hardware.
+    const bool even_work =
+        std::ranges::none_of(control_, [&](const Expr& e) { return uses_any(e, blocks()); });
+    context_.kernel.persistent = context_.budget.persistent && even_work && has_many_waves();
+    context_.producer = split(context_.kernel.body);
+  }
+
+ private:
+  const std::vector<Expr>& blocks() const { return context_.kernel.block_indices; }
+
+  /// `e` in terms that the producer can evaluate by itself, or nothing.
+  Expr for_producer(const Expr& e) const {
+    const Expr inlined = ir::substitute(e, lets_);
+    const bool needs_consumers = ir::contains(inlined, [&](const Expr& part) {
+      if (part->op == ir::Op::Load)
+        return part->buffer->space != ir::Space::Global || ir::writes(kernel_uses_, part->buffer);
+      return part->op == ir::Op::Variable &&
+             (opaque_.contains(part->bits) || part->bits == context_.kernel.thread_index->bits);
+    });
+    return needs_consumers ? Expr() : inlined;
+  }
+
+  /// `control` holds the conditions and extents around the block, as the producer would evaluate them.
+  void find_rings(const ir::Block& block, const std::vector<Expr>& control) {
+    constexpr int64_t kMaxInlinedSize = 256;
+    for (const ir::Stmt& stmt : block) {
+      if (const auto* let = stmt.as<ir::Let>()) {
+        const Expr value = for_producer(let->value);
+        if (value.defined() && value->size <= kMaxInlinedSize) {
+          lets_.emplace_back(let->variable, value);
+        } else {
+          opaque_.insert(let->variable->bits);
+        }
+      }
+      const auto* loop = stmt.as<ir::For>();
+      const auto* branch = stmt.as<ir::If>();
+      if (loop == nullptr && branch == nullptr) continue;
+      std::vector<Expr> inner = control;
+      inner.push_back(for_producer(loop != nullptr ? loop->extent : branch->condition));
+      const size_t known = rings_.size();
+      ir::for_each_block(stmt, [&](const ir::Block& body) { find_rings(body, inner); });
+      if (loop != nullptr && loop->stages > 0 && rings_.size() == known) consider(*loop, inner);
+    }
+  }
+
+  void consider(const ir::For& loop, const std::vector<Expr>& control) {
+    std::vector<Prefetch> chosen;
+    for (Prefetch& prefetch : find_prefetches(loop, context_)) {
+      std::string obstacle = tensor_load_obstacle(prefetch.copy, context_);
+      std::vector<Expr>& origin = prefetch.copy.source.origin;
+      for (Expr& index : origin) index = for_producer(index);
+      if (!std::ranges::all_of(origin, &Expr::defined) || !std::ranges::all_of(control, &Expr::defined)) {
+        obstacle = "its origin, or whether it runs, depends on what the block computes";
+      }
+      if (obstacle.empty()) {
+        chosen.push_back(std::move(prefetch));
+      } else {
+        context_.remark(loop.body[prefetch.position].where,
+                        fmt::format("the copy into '{}' uses narrower loads than TMA's: {}",
+                                    prefetch.copy.target.buffer->name, obstacle));
+      }
+    }
+    if (chosen.empty()) return;
+    rings_.emplace(loop.variable->bits, std::move(chosen));
+    control_.insert(control_.end(), control.begin(), control.end());
+  }
+
+  bool depends(const ir::Copy& copy, int axis) const {
+    return std::ranges::any_of(copy.source.origin,
+                               [&](const Expr& e) { return ir::uses(e, blocks()[axis]); });
+  }
+
+  bool is_shared_along(const ir::Copy& copy, int axis) const {
+    return !depends(copy, axis) && can_multicast(copy, context_);
+  }
+
+  int64_t bytes_where(const std::function<bool(const ir::Copy&)>& counts) const {
+    int64_t bytes = 0;
+    for (const auto& [loop, prefetches] : rings_) {
+      for (const Prefetch& prefetch : prefetches) {
+        const ir::Buffer& tile = prefetch.copy.target.buffer;
+        if (counts(prefetch.copy)) bytes += tile->elements() * bytes_of(tile->dtype);
+      }
+    }
+    return bytes;
+  }
+
+  bool has_many_waves() const {
+    double tiles = 1;
+    for (const Expr& size : context_.kernel.grid) tiles *= static_cast<double>(size->bounds.max);
+    return tiles > context_.target.multiprocessors;
+  }
+
+  void choose_cluster() {
+    // Unasked, a padding block must be a small share of its row.
+    constexpr int64_t kLeastPaddedRow = 24;
+    const std::optional<int> asked = context_.options.schedule.cluster;
+    if (!context_.target.has(arch::Feature::Clusters) || asked == 1 || (!asked && !has_many_waves())) return;
+    int64_t most_saved = 0;
+    for (int axis = 0; axis < std::ssize(blocks()); ++axis) {
+      const Expr& size = context_.kernel.grid[axis];
+      const bool in_step =
+          std::ranges::none_of(control_, [&](const Expr& e) { return ir::uses(e, blocks()[axis]); });
+      if (!in_step || (!asked && !ir::is_multiple(size, 2) && size->bounds.min < kLeastPaddedRow)) continue;
+      const int64_t saved = bytes_where([&](const ir::Copy& copy) { return is_shared_along(copy, axis); });
+      if (saved <= most_saved || size->bounds.max < 2) continue;
+      most_saved = saved;
+      context_.cluster_axis = axis;
+      context_.kernel.cluster = 2;
+    }
+  }
+
+  /// Rewrites the consumers' block, and returns the producer's share of it.
+  ir::Block split(ir::Block& block) {
+    ir::Block producer;
+    ir::Block consumers;
+    for (ir::Stmt& stmt : block) {
+      ir::Block after;
+      if (auto* loop = stmt.as<ir::For>()) {
+        ir::Block body = split(loop->body);
+        if (const auto found = rings_.find(loop->variable->bits); found != rings_.end()) {
+          std::vector<bool> multicast;
+          for (const Prefetch& prefetch : found->second) {
+            multicast.push_back(context_.kernel.cluster > 1 &&
+                                is_shared_along(prefetch.copy, context_.cluster_axis));
+          }
+          StageRing ring = build_stage_ring(*loop, found->second, multicast, stmt.where, context_);
+          body = std::move(ring.producer_body);
+          after = std::move(ring.after_loop);
+        }
+        if (!body.empty())
+          producer.push_back(
+              {ir::For{loop->variable, for_producer(loop->extent), std::move(body)}, stmt.where});
+      } else if (auto* branch = stmt.as<ir::If>()) {
+        ir::If copy{{}, split(branch->then_body), split(branch->else_body)};
+        copy.condition = for_producer(branch->condition);
+        if (!copy.then_body.empty() || !copy.else_body.empty())
+          producer.push_back({std::move(copy), stmt.where});
+      }
+      consumers.push_back(std::move(stmt));
+      append(consumers, std::move(after));
+    }
+    block = std::move(consumers);
+    return producer;
+  }
+
+  Context& context_;
+  std::vector<ir::Use> kernel_uses_;
+  /// The Lets that the producer can evaluate, and the variables of those that it cannot.
+  ir::Substitution lets_;
+  std::set<uint64_t> opaque_;
+  /// By loop variable.
+  std::map<uint64_t, std::vector<Prefetch>> rings_;
+  /// Everything that decides how often the producer's copies run.
+  std::vector<Expr> control_;
+};
+
+}  // namespace
+
+void specialize_warps(Context& context) {
+  const Schedule& asked = context.options.schedule;
+  const int lanes = context.target.lanes;
+  const bool has_room = context.threads % lanes == 0 && context.threads + lanes <= context.target.max_threads;
+  if (context.target.has(arch::Feature::TensorCopy) && has_room && asked.warp_specialize != false) {
+    Specializer(context).run();
+  }
+  context.kernel.persistent = asked.persistent.value_or(context.kernel.persistent);
+  if (asked.warp_specialize == true && context.producer.empty()) {
+    context.remark(context.kernel.where,
+                   "warp_specialize is not honoured: no pipelined copy can use TMA on this target");
+  }
+  if (asked.cluster > context.kernel.cluster) {
+    context.remark(
+        context.kernel.where,
+        "cluster is not honoured: it needs a TMA copy that two blocks with equal trip counts share");
+  }
+}
+
+}  // namespace tilewright::passes

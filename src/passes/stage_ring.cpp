@@ -1,0 +1,181 @@
+#include "passes/stage_ring.h"
+
+#include <algorithm>
+
+#include "passes/statements.h"
+#include "passes/tensor_loads.h"
+
+namespace tilewright::passes {
+namespace {
+
+using ir::SyncKind;
+
+struct Group {
+  size_t first_reader;
+  size_t last_reader;
+  ir::Buffer full;
+  ir::Buffer empty;
+  int64_t bytes = 0;
+  bool multicast = false;
+  ir::Block loads;
+};
+
+class RingBuilder {
+ public:
+  RingBuilder(ir::For& loop, SourceLocation where, Context& context)
+      : loop_(loop),
+        where_(where),
+        context_(context),
+        next_stage_(make_local("next_stage", DType::Int32, 1)),
+        next_phase_(make_local("next_phase", DType::Int32, 1)),
+        stage_(ir::index_variable("stage", loop.stages)),
+        phase_(ir::index_variable("phase", 2)) {}
+
+  void add(const Prefetch& prefetch, bool multicast) {
+    const ir::Buffer& tile = prefetch.copy.target.buffer;
+    const ir::Buffer staged = context_.add_stages(tile, loop_.stages);
+    context_.lifetimes[staged] = Lifetime::FromStart;
+    context_.function.parameters[prefetch.copy.source.buffer->parameter].prefetched = true;
+    Group& group = group_for(prefetch);
+    group.bytes += tile->elements() * bytes_of(tile->dtype);
+    group.multicast = group.multicast || multicast;
+    group.loads.push_back(step(
+        "tile load", tensor_loads(prefetch.copy, staged, stage_, {group.full, {stage_}}, multicast, context_),
+        loop_.body[prefetch.position].where));
+    positions_.push_back(prefetch.position);
+    staged_.push_back(staged);
+    use_stage(loop_.body, tile, staged, stage_);
+  }
+
+  StageRing finish() {
+    set_up();
+    StageRing ring{producer_body(), {}};
+    ir::Gemm* running = overlappable_gemm();
+    ir::Block body = read_position();
+    for (size_t i = 0; i < loop_.body.size(); ++i) {
+      if (std::ranges::count(positions_, i) != 0) continue;
+      for (const Group& group : groups_) {
+        if (group.first_reader == i)
+          body.push_back(sync(SyncKind::BarrierWait, 0, {group.full, {stage_}}, phase_));
+      }
+      if (running != nullptr) running->plan.left_running = true;
+      body.push_back(loop_.body[i]);
+      for (const Group& group : groups_) {
+        if (group.last_reader == i && running == nullptr) body.push_back(release(group, stage_, true));
+      }
+    }
+    if (running != nullptr) {
+      // This iteration's instructions stay in flight, so it is the previous stage that is free.
+      body.push_back(sync(SyncKind::MmaWait, 1));
+      append_if(body, loop_.variable > 0, {release(groups_[0], previous(stage_), false)});
+      ring.after_loop = {sync(SyncKind::MmaWait, 0),
+                         sync(SyncKind::PinRegisters, 0, {running->c.buffer, running->c.origin})};
+      append_if(ring.after_loop, loop_.extent > 0,
+                {release(groups_[0], previous(ir::load(next_stage_, {0})), false)});
+    }
+    append(body, advance());
+    loop_.body = std::move(body);
+    return ring;
+  }
+
+ private:
+  Group& group_for(const Prefetch& prefetch) {
+    for (Group& group : groups_) {
+      if (group.first_reader == prefetch.first_reader && group.last_reader == prefetch.last_reader)
+        return group;
+    }
+    return groups_.emplace_back(
+        Group{prefetch.first_reader, prefetch.last_reader, barriers("full"), barriers("empty")});
+  }
+
+  ir::Buffer barriers(std::string name) {
+    ir::Buffer buffer = context_.add_shared(
+        std::move(name), DType::UInt64, std::array<int64_t, 1>{loop_.stages}, Lifetime::Throughout, where_);
+    context_.self_ordered.insert(buffer);
+    return buffer;
+  }
+
+  int blocks_sharing(const Group& group) const { return group.multicast ? context_.kernel.cluster : 1; }
+
+  void set_up() {
+    const int warps = context_.threads / context_.target.lanes;
+    for (const Group& group : groups_) {
+      append(context_.barrier_setup, repeated("stage", loop_.stages, [&](const Expr& stage) -> ir::Block {
+               return {sync(SyncKind::BarrierInit, 1, {group.full, {stage}}),
+                       sync(SyncKind::BarrierInit, int64_t{warps} * blocks_sharing(group),
+                            {group.empty, {stage}})};
+             }));
+    }
+    for (const ir::Buffer& counter : {next_stage_, next_phase_}) {
+      context_.thread_setup.push_back({ir::Store{{counter, {0}}, ir::constant(0)}});
+    }
+  }
+
+  ir::Block read_position() const {
+    return {{ir::Let{stage_, ir::load(next_stage_, {0})}}, {ir::Let{phase_, ir::load(next_phase_, {0})}}};
+  }
+
+  ir::Block advance() const {
+    const Expr wraps = stage_ == loop_.stages - 1;
+    return {{ir::Store{{next_stage_, {0}}, if_then_else(wraps, 0, stage_ + 1)}},
+            {ir::Store{{next_phase_, {0}}, if_then_else(wraps, phase_ ^ 1, phase_)}}};
+  }
+
+  Expr previous(const Expr& stage) const { return if_then_else(stage == 0, loop_.stages - 1, stage - 1); }
+
+  /// The stage is a Let here: a shared layout would otherwise reduce it modulo the stage count.
+  ir::Stmt release(const Group& group, const Expr& stage, bool after_plain_reads) const {
+    const Expr freed = ir::index_variable("freed", loop_.stages);
+    ir::Block body{{ir::Let{freed, stage}}};
+    if (after_plain_reads) body.push_back(sync(SyncKind::WarpBarrier));
+    const Expr rank = group.multicast ? context_.lane : Expr();
+    append_if(body, context_.lane < blocks_sharing(group),
+              {sync(SyncKind::BarrierArrive, 0, {group.empty, {freed}}, rank)});
+    return step("release a stage", std::move(body), where_);
+  }
+
+  ir::Block producer_body() {
+    std::ranges::stable_sort(groups_, {}, &Group::first_reader);
+    ir::Block body = read_position();
+    for (const Group& group : groups_) {
+      body.push_back(sync(SyncKind::BarrierWait, 0, {group.empty, {stage_}}, phase_ ^ 1));
+      body.push_back(sync(SyncKind::BarrierExpect, group.bytes, {group.full, {stage_}}));
+      append(body, group.loads);
+    }
+    append(body, advance());
+    return body;
+  }
+
+  /// The loop's one remaining statement, if it is an asynchronous gemm that reads only this ring.
+  ir::Gemm* overlappable_gemm() {
+    if (loop_.stages < 2 || loop_.body.size() != positions_.size() + 1) return nullptr;
+    auto* gemm = loop_.body[groups_[0].first_reader].as<ir::Gemm>();
+    if (gemm == nullptr || !gemm->plan.instruction->asynchronous) return nullptr;
+    const auto in_ring = [&](const ir::Region& operand) {
+      return std::ranges::count(staged_, operand.buffer) != 0;
+    };
+    return in_ring(gemm->a) && in_ring(gemm->b) ? gemm : nullptr;
+  }
+
+  ir::For& loop_;
+  SourceLocation where_;
+  Context& context_;
+  ir::Buffer next_stage_;
+  ir::Buffer next_phase_;
+  Expr stage_;
+  Expr phase_;
+  std::vector<Group> groups_;
+  std::vector<size_t> positions_;
+  std::vector<ir::Buffer> staged_;
+};
+
+}  // namespace
+
+StageRing build_stage_ring(ir::For& loop, const std::vector<Prefetch>& prefetches,
+                           const std::vector<bool>& multicast, SourceLocation where, Context& context) {
+  RingBuilder builder(loop, where, context);
+  for (size_t i = 0; i < prefetches.size(); ++i) builder.add(prefetches[i], multicast[i]);
+  return builder.finish();
+}
+
+}  // namespace tilewright::passes

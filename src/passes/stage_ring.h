@@ -1,0 +1,23 @@
+#pragma once
+
+#include "passes/prefetches.h"
+
+namespace tilewright::passes {
+
+/// Turns the prefetches of `loop` into a ring of stages between a producer and the block's threads.
+///
+/// Copies with the same readers share two barriers for each stage: `full` completes when their bytes have
+/// landed, and `empty` when every warp that reads them, in the whole cluster, is done. Each side counts its
+/// own stage and phase, which carry on from one run of the loop to the next.
+struct StageRing {
+  /// The body of the producer's loop, over the same variable.
+  ir::Block producer_body;
+  /// What the consumers must run right after the loop.
+  ir::Block after_loop;
+};
+
+/// `multicast` says for each prefetch whether the cluster shares it.
+StageRing build_stage_ring(ir::For& loop, const std::vector<Prefetch>& prefetches,
+                           const std::vector<bool>& multicast, SourceLocation where, Context& context);
+
+}  // namespace tilewright::passes

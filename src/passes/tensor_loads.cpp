@@ -1,0 +1,102 @@
+#include "passes/tensor_loads.h"
+
+#include "passes/statements.h"
+
+namespace tilewright::passes {
+namespace {
+
+constexpr int64_t kMaxBoxExtent = 256;
+constexpr int64_t kSharedAlignment = 128;
+
+/// A tile as a grid of boxes, each contiguous in shared memory.
+struct Boxes {
+  int64_t tile_rows = 0;
+  int64_t tile_columns = 0;
+  /// 0 if there is no way.
+  int64_t rows = 0;
+  int64_t columns = 0;
+
+  int64_t down() const { return tile_rows / rows; }
+  int64_t count() const { return down() * (tile_columns / columns); }
+};
+
+/// The fewest boxes whose number `shares` divides.
+Boxes boxes_of(const ir::Buffer& tile, int64_t shares, const Context& context) {
+  const int64_t element = bytes_of(tile->dtype);
+  const int swizzle = context.swizzle_of(tile);
+  const int64_t width = tile->extents().back();
+  Boxes boxes{tile->elements() / width, width, 0, swizzle != 0 ? swizzle / element : width};
+  if (boxes.columns > kMaxBoxExtent || boxes.columns * element % 16 != 0) return boxes;
+  for (boxes.rows = std::min(boxes.tile_rows, kMaxBoxExtent); boxes.rows > 0; --boxes.rows) {
+    const bool aligned =
+        swizzle != 0 ? boxes.rows % 8 == 0 : boxes.rows * boxes.columns * element % kSharedAlignment == 0;
+    if (aligned && boxes.tile_rows % boxes.rows == 0 && boxes.count() % shares == 0) break;
+  }
+  return boxes;
+}
+
+/// The axis of the source, other than its last, that has more than one element; or -1.
+int row_axis(const ir::Region& source) {
+  for (int axis = 0; axis + 1 < source.buffer->rank(); ++axis) {
+    if (source.extents[axis] != 1) return axis;
+  }
+  return -1;
+}
+
+}  // namespace
+
+std::string tensor_load_obstacle(const ir::Copy& copy, const Context& context) {
+  const auto& [source, target] = copy;
+  const std::vector<int64_t>& shape = target.extents;
+  if (!context.is_mappable(source.buffer)) {
+    return fmt::format("'{}' needs contiguous rows aligned to 16 bytes, and at most 5 axes",
+                       source.buffer->name);
+  }
+  const int64_t matrix = shape.size() < 2 ? product(shape) : shape.back() * shape.end()[-2];
+  if (source.extents.back() != shape.back() || matrix != product(shape) ||
+      boxes_of(target.buffer, 1, context).rows == 0) {
+    return "the tile is not a matrix with rows of whole 16-byte chunks";
+  }
+  if (!ir::is_multiple(source.origin.back(), 16 / bytes_of(source.buffer->dtype))) {
+    return "its first column may not be aligned to 16 bytes";
+  }
+  return "";
+}
+
+bool can_multicast(const ir::Copy& copy, const Context& context) {
+  return boxes_of(copy.target.buffer, 2, context).rows != 0;
+}
+
+ir::Block tensor_loads(const ir::Copy& copy, const ir::Buffer& staged, const Expr& stage,
+                       const ir::Access& barrier, bool multicast, Context& context) {
+  const ir::Region& source = copy.source;
+  const int64_t shares = multicast ? context.kernel.cluster : 1;
+  const Boxes boxes = boxes_of(copy.target.buffer, shares, context);
+  const int rows = row_axis(source);
+  std::vector<int64_t> box(source.extents.size(), 1);
+  box.back() = boxes.columns;
+  if (rows >= 0) box[rows] = boxes.rows;
+  const int map = context.tensor_map(source.buffer, box, context.swizzle_of(staged));
+
+  const int64_t own = boxes.count() / shares;
+  const Expr first = multicast ? ir::hardware_index(ir::Op::ClusterRank, shares) * own : ir::constant(0);
+  return repeated("box", own, [&](const Expr& index) -> ir::Block {
+    const Expr row = (first + index) % boxes.down() * boxes.rows;
+    const Expr column = (first + index) / boxes.down() * boxes.columns;
+    std::vector<Expr> origin = source.origin;
+    origin.back() = origin.back() + column;
+    if (rows >= 0) origin[rows] = origin[rows] + row;
+    // A coordinate beyond int32 is outside the tensor, and must stay so.
+    for (Expr& e : origin) {
+      if (e->type != DType::Int32) e = cast(min(max(e, INT32_MIN / 2), INT32_MAX / 16 * 16), DType::Int32);
+    }
+    std::vector<Expr> place(staged->rank(), ir::constant(0));
+    if (rows >= 0) place.end()[-2] = row;
+    place.back() = column;
+    place.front() = stage;
+    return {
+        {ir::TensorCopy{map, {origin.rbegin(), origin.rend()}, {staged, place}, false, barrier, multicast}}};
+  });
+}
+
+}  // namespace tilewright::passes

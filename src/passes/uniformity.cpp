@@ -1,0 +1,41 @@
+#include "passes/uniformity.h"
+
+#include "ir/visit.h"
+
+namespace tilewright::passes {
+
+Uniformity::Uniformity(const ir::Kernel& kernel) : variables_{kernel.thread_index->bits} {
+  // A mutable scalar can carry a varying value back to the top of a loop.
+  for (size_t known = 0; known != variables_.size() + locals_.size();) {
+    known = variables_.size() + locals_.size();
+    scan(kernel.body, false);
+  }
+}
+
+bool Uniformity::varies(const Expr& e) const {
+  return ir::contains(e, [&](const Expr& part) {
+    return (part->op == ir::Op::Variable && variables_.contains(part->bits)) ||
+           (part->op == ir::Op::Load && locals_.contains(part->buffer));
+  });
+}
+
+bool Uniformity::varies(const ir::Stmt& stmt) const {
+  bool found = false;
+  ir::for_each_expr(stmt, [&](const Expr& e) { found = found || varies(e); });
+  return found;
+}
+
+void Uniformity::scan(const ir::Block& block, bool divergent) {
+  for (const ir::Stmt& stmt : block) {
+    if (stmt.as<ir::Step>() != nullptr) continue;
+    const bool own = varies(stmt);
+    if (const auto* let = stmt.as<ir::Let>(); let != nullptr && own) variables_.insert(let->variable->bits);
+    if (const auto* store = stmt.as<ir::Store>(); store != nullptr && (own || divergent)) {
+      if (store->target.buffer->space == ir::Space::Local) locals_.insert(store->target.buffer);
+    }
+    const bool inner = divergent || own || stmt.as<ir::Parallel>() != nullptr;
+    ir::for_each_block(stmt, [&](const ir::Block& body) { scan(body, inner); });
+  }
+}
+
+}  // namespace tilewright::passes

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+
+#include "ir/function.h"
+
+namespace tilewright::passes {
+
+/// Which values, outside Parallel loops, may differ between the threads of a block. It does not look into
+/// Steps.
+class Uniformity {
+ public:
+  explicit Uniformity(const ir::Kernel& kernel);
+
+  bool varies(const Expr& e) const;
+  /// Whether any of the statement's own expressions does.
+  bool varies(const ir::Stmt& stmt) const;
+
+ private:
+  void scan(const ir::Block& block, bool divergent);
+
+  std::set<uint64_t> variables_;
+  std::set<ir::Buffer> locals_;
+};
+
+}  // namespace tilewright::passes
