@@ -1,5 +1,7 @@
 """A broken rule names its cause, and the line marked `# here`."""
 
+import contextlib
+
 import pytest
 
 import tilewright
@@ -326,6 +328,16 @@ def test_statement_outside_the_kernel():
 def test_language_outside_any_function():
     with refused("T.Kernel can only be used while"):
         T.Kernel(1)  # here
+
+
+def test_exception_caught_outside_its_device_loop():
+    with refused("an exception left the device loop"):
+
+        @T.prim_func
+        def main(A: Ints):
+            with T.Kernel(1), contextlib.suppress(KeyError):
+                for i in range(4):
+                    raise KeyError
 
 
 def test_too_many_threads():

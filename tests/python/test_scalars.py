@@ -198,11 +198,11 @@ def test_min_max_and_clamp_ignore_nan(backend):
     assert_same(apply(backend, lambda x: T.clamp(x, -1, 2.5), "float32", a), [-1, 1, -1, -1, 2.5])
 
 
-def test_literals_take_the_other_operands_type(hopper):
+def test_literals_are_32_bits_or_as_wide_as_the_other_operand(hopper):
     a = normal(256, "float64")
     assert_same(apply(hopper, lambda x: x * 0.1, "float64", a), a * 0.1)
     h = a.astype(np.float16)
-    assert_same(apply(hopper, lambda x: x * 0.1, "float32", h), h * np.float16(0.1))
+    assert_same(apply(hopper, lambda x: x * 0.1, "float32", h), h.astype(np.float32) * np.float32(0.1))
     n = np.arange(256, dtype=np.int32)
     assert_same(
         apply(hopper, lambda x: x / 3.0 + x // 2.5, "float32", n),

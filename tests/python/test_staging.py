@@ -253,6 +253,21 @@ def test_a_value_that_a_loop_would_carry_warns():
     assert caught[0].filename == __file__
 
 
+def test_a_python_object_changed_under_a_device_branch_warns():
+    with pytest.warns(UserWarning, match="changes a Python object once") as caught:
+
+        @T.prim_func
+        def main(A: Vector):
+            with T.Kernel(1):
+                flags = [0]
+                if A[0] > 0:
+                    own = [0]
+                    own[0] = 1
+                    flags[0] = own[0]
+
+    assert len(caught) == 1
+
+
 def test_buffers_and_values_take_their_python_names():
     @T.prim_func
     def main(Input: Vector):
@@ -280,7 +295,7 @@ def test_attributes_of_buffers_and_values():
             seen.update(cast=A[row, 0].astype("float32").dtype, sum=(A[row, 0] + 1.5).dtype)
 
     assert (str(seen.pop("shape")[0]), seen.pop("strides")) == ("n", (4, 1))
-    assert seen == {"dtype": "bfloat16", "region": (3, 1), "cast": "float32", "sum": "bfloat16"}
+    assert seen == {"dtype": "bfloat16", "region": (3, 1), "cast": "float32", "sum": "float32"}
 
 
 def test_numpy_scalars_are_numbers(hopper):

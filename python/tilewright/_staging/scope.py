@@ -61,8 +61,9 @@ def _is_scalar(value: Any) -> bool:
 class _Container:
     """The left side of `x[i] = v` or `x.a = v` on a Python object, where the old item may be a variable."""
 
-    def __init__(self, target: Any) -> None:
-        object.__setattr__(self, "_tw_target", target)
+    def __init__(self, target: Any, outlived: stage.Block | None) -> None:
+        """`outlived` is a device loop or branch that began after `target` was made."""
+        vars(self).update(_tw_target=target, _tw_outlived=outlived)
 
     def __getitem__(self, key: Any) -> Any:
         return self._tw_target[key]
@@ -76,11 +77,20 @@ class _Container:
             target.get(key) if isinstance(target, dict) else target[key] if isinstance(target, list) else None
         )
         if not _stores(old, value):
-            target[key] = hold("item", value)
+            target[key] = self._tw_held("item", value)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not _stores(getattr(self._tw_target, name, None), value):
-            setattr(self._tw_target, name, hold(name, value))
+            setattr(self._tw_target, name, self._tw_held(name, value))
+
+    def _tw_held(self, name: str, value: Any) -> Any:
+        block = self._tw_outlived
+        if block is not None and _is_scalar(value):
+            warn(
+                f"this changes a Python object once, now, however often the device {block.kind} at line "
+                f"{block.line} runs; to change a value at run time, make it with T.alloc_var"
+            )
+        return hold(name, value)
 
 
 def _stores(old: Any, value: Any) -> bool:
@@ -161,7 +171,7 @@ class Scope:
 
     def _warn_if_carried(self, name: str, binding: _Binding) -> None:
         loops = [block for block in self._stage.blocks if block.kind == "loop"]
-        entered_since = [loop for loop in loops if not any(loop is block for block in binding.blocks)]
+        entered_since = [loop for loop in loops if loop not in binding.blocks]
         if entered_since and binding.last_read > entered_since[0].start:
             warn(
                 f"this makes a new {name}, and each iteration of the loop at line {entered_since[0].line} "
@@ -189,11 +199,16 @@ class Scope:
             raise stage.ProbeFinished
         return self.declared[name]
 
-    @staticmethod
-    def container(target: Any) -> Any:
+    def container(self, target: Any) -> Any:
         if isinstance(target, Region) or (isinstance(target, Expr) and not isinstance(target, Element)):
             fail(f"cannot assign to a part of {target}; index the buffer itself")
-        return target if isinstance(target, Buffer | Element | Ref) else _Container(target)
+        if isinstance(target, Buffer | Element | Ref):
+            return target
+        block = self._stage.blocks[-1] if self._stage.blocks else None
+        is_local = any(
+            binding.value is target and block in binding.blocks for binding in self._bindings.values()
+        )
+        return _Container(target, None if is_local or block is None or block.kind == "kernel" else block)
 
     @staticmethod
     def builtin(function: object) -> object:

@@ -21,7 +21,7 @@ _current: contextvars.ContextVar[Stage | None] = contextvars.ContextVar("stage",
 clock = itertools.count(1)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Block:
     kind: BlockKind
     line: int

@@ -38,8 +38,14 @@ class Kernel:
         return indices[0] if len(indices) == 1 else tuple(indices)
 
     def __exit__(self, error_type: object, error: object, traceback: object) -> None:
-        if error is None:
-            self._stage.end_block()
+        if error is not None:
+            return
+        block = self._stage.blocks[-1]
+        if block.kind != "kernel":
+            fail(
+                f"an exception left the device {block.kind} at line {block.line} and was caught; let it pass"
+            )
+        self._stage.end_block()
 
 
 def Parallel(
