@@ -1,0 +1,53 @@
+#pragma once
+
+#include <compare>
+
+#include "tilewright/dtype.h"
+#include "tilewright/program.h"
+
+namespace tilewright::ops {
+
+/// Which stride of a matrix is known to be 1. Packed is row-major with no gaps, as a new result is.
+enum class Order { RowMajor, ColumnMajor, Strided, Packed };
+
+struct Matrix {
+  DType type{};
+  Order order = Order::RowMajor;
+
+  auto operator<=>(const Matrix&) const = default;
+};
+
+/// What is computed. Sizes and the other strides are bound at each call.
+struct MatmulProblem {
+  Matrix a;
+  Matrix b;
+  Matrix out;
+  bool accumulate = false;
+  /// float32 keeps all its digits.
+  bool exact = false;
+  /// Each tile of K is summed afresh and then added in float32, for matrix cores whose own sums are short.
+  bool promote = false;
+
+  /// A column-major result is computed as its transpose, b' @ a', whose rows are contiguous.
+  bool swapped() const { return out.order == Order::ColumnMajor; }
+  DType accumulator() const;
+
+  auto operator<=>(const MatmulProblem&) const = default;
+};
+
+/// How it is computed. With `swapped`, M and N are those of the transposed product.
+struct MatmulConfig {
+  int block_m = 0;
+  int block_n = 0;
+  int block_k = 0;
+  int threads = 0;
+  int stages = 0;
+  int cluster = 1;
+
+  auto operator<=>(const MatmulConfig&) const = default;
+};
+
+/// Takes a, b and out.
+Program matmul_program(const MatmulProblem& problem, const MatmulConfig& config);
+
+}  // namespace tilewright::ops
