@@ -29,14 +29,14 @@ int registers_each(int threads, const arch::Target& target) {
 }
 
 /// The producer's registers and the consumers', if the consumers may need more than an even share.
-std::optional<std::pair<int, int>> handover(const Context& context) {
+std::optional<std::pair<int, int>> handover(const ir::Block& consumers, const Context& context) {
   constexpr int kWorkingRegisters = 48;
   const arch::Target& target = context.target;
   const int group = kWarpsPerGroup * target.lanes;
   if (!target.has(arch::Feature::RegisterHandover) || context.threads % group != 0) return std::nullopt;
   std::set<ir::Buffer> arrays;
   int64_t wanted = kWorkingRegisters;
-  for (const ir::Use& use : ir::uses_in(context.kernel.body)) {
+  for (const ir::Use& use : ir::uses_in(consumers)) {
     if (use.buffer->space == ir::Space::Local && arrays.insert(use.buffer).second) {
       wanted += use.buffer->elements() * bytes_of(use.buffer->dtype) / 4;
     }
@@ -53,7 +53,7 @@ std::optional<std::pair<int, int>> handover(const Context& context) {
 void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
   ir::Kernel& kernel = context.kernel;
   const int lanes = context.target.lanes;
-  const auto registers = handover(context);
+  const auto registers = handover(consumers, context);
   kernel.threads += registers ? kWarpsPerGroup * lanes : lanes;
   const Expr warp = ir::variable("any_warp", DType::Int32, {0, kernel.threads / lanes - 1});
   const Expr is_producer = warp == context.threads / lanes && context.lane == 0;

@@ -241,8 +241,8 @@ class LoopLowering {
     }
     ir::transform(body, [&](ir::Stmt&& stmt, ir::Block& out) {
       const auto* store = stmt.as<ir::Store>();
-      append_if(out, store != nullptr && is_memory(store->target.buffer) ? stores_guard_ : Expr(true),
-                {std::move(stmt)});
+      const bool takes_effect = store != nullptr && is_memory(store->target.buffer);
+      append_if(out, takes_effect ? stores_guard_ : Expr(true), {std::move(stmt)});
     });
     ir::substitute(body, iteration_at(loop_, first + index, context_.thread));
     ir::Block out;
