@@ -41,6 +41,15 @@ target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:tilewright_settings> 
 add_library(tilewright_internal INTERFACE)
 target_link_libraries(tilewright_internal INTERFACE tilewright tilewright_settings)
 
+list(FILTER command_sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(tilewright_cli STATIC ${command_sources})
+target_compile_definitions(tilewright_cli PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tilewright_cli PUBLIC tilewright_internal tilewright_json)
+
+add_executable(tilewright_command src/cli/main.cpp)
+set_target_properties(tilewright_command PROPERTIES OUTPUT_NAME tilewright)
+target_link_libraries(tilewright_command PRIVATE tilewright_cli)
+
 if(TILEWRIGHT_PYTHON)
   add_subdirectory(python)
 endif()

@@ -1,4 +1,5 @@
 if(SKBUILD)
+  install(TARGETS tilewright_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
   return()
 endif()
 
@@ -7,6 +8,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tilewright)
 write_basic_package_version_file(tilewright-config-version.cmake COMPATIBILITY SameMinorVersion)
 
 install(TARGETS tilewright EXPORT tilewright-targets)
+install(TARGETS tilewright_command)
 install(DIRECTORY include/tilewright TYPE INCLUDE)
 install(EXPORT tilewright-targets NAMESPACE tilewright:: DESTINATION ${package_folder})
 install(FILES cmake/tilewright-config.cmake ${PROJECT_BINARY_DIR}/tilewright-config-version.cmake

@@ -4,7 +4,7 @@ function(tilewright_test name)
   target_include_directories(${name} PRIVATE .)
   # Tests take far longer to optimise than to run.
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
-  target_link_libraries(${name} PRIVATE tilewright_internal tilewright_json GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE tilewright_cli GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT
                        "TILEWRIGHT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;TILEWRIGHT_TARGET=;TILEWRIGHT_EXECUTOR=")

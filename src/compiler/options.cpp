@@ -18,11 +18,17 @@ const arch::Target& default_target() {
 
 }  // namespace
 
+const char* name_of(Executor executor) {
+  if (executor == Executor::Auto) return "auto";
+  return executor == Executor::Gpu ? "gpu" : "sim";
+}
+
 Executor parse_executor(const std::string& name) {
   const std::string chosen = name.empty() ? environment("TILEWRIGHT_EXECUTOR") : name;
-  if (chosen.empty() || chosen == "auto") return Executor::Auto;
-  if (chosen == "gpu") return Executor::Gpu;
-  if (chosen == "sim") return Executor::Sim;
+  if (chosen.empty()) return Executor::Auto;
+  for (const Executor executor : {Executor::Auto, Executor::Gpu, Executor::Sim}) {
+    if (chosen == name_of(executor)) return executor;
+  }
   fail<ArgumentError>("unknown executor \"{}\"{}; the executors are gpu, sim and auto", chosen,
                       name.empty() ? " in TILEWRIGHT_EXECUTOR" : "");
 }

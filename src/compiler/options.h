@@ -13,6 +13,8 @@ namespace tilewright::compiler {
 
 enum class Executor { Auto, Gpu, Sim };
 
+const char* name_of(Executor executor);
+
 /// An empty name means TILEWRIGHT_EXECUTOR, else "auto".
 Executor parse_executor(const std::string& name);
 

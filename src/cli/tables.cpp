@@ -1,0 +1,93 @@
+#include "arch/instruction.h"
+#include "arch/target.h"
+#include "cli/command.h"
+#include "cli/report.h"
+#include "compiler/options.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::cli {
+namespace {
+
+const char* feature_name(arch::Feature feature) {
+  switch (feature) {
+    case arch::Feature::AsyncCopy: return "async_copy";
+    case arch::Feature::MatrixLoad: return "matrix_load";
+    case arch::Feature::MatrixStore: return "matrix_store";
+    case arch::Feature::TensorCopy: return "tensor_copy";
+    case arch::Feature::Clusters: return "clusters";
+    case arch::Feature::RegisterHandover: return "register_handover";
+    case arch::Feature::Fp8Conversion: return "fp8_conversion";
+  }
+  internal_error("a feature has no name");
+}
+
+Json describe(const arch::Target& target) {
+  Json features = Json::array();
+  for (const arch::Feature feature : target.features) features.push_back(feature_name(feature));
+  Json instructions = Json::array();
+  for (const arch::Instruction* instruction : arch::instructions_for(target)) {
+    instructions.push_back(instruction->name);
+  }
+  return {{"name", target.name},
+          {"chip", target.chip},
+          {"lanes", target.lanes},
+          {"max_threads", target.max_threads},
+          {"registers_per_thread", target.registers_per_thread},
+          {"shared_bytes", target.shared_bytes_per_block},
+          {"multiprocessors", target.multiprocessors},
+          {"features", features},
+          {"instructions", instructions}};
+}
+
+Json describe(const arch::Instruction& instruction) {
+  return {{"name", instruction.name},
+          {"m", instruction.m},
+          {"n", instruction.n},
+          {"k", instruction.k},
+          {"a_type", name_of(instruction.a_type)},
+          {"b_type", name_of(instruction.b_type)},
+          {"d_type", name_of(instruction.d_type)},
+          {"lanes", instruction.lanes},
+          {"cycles", instruction.cycles},
+          {"targets", instruction.targets}};
+}
+
+int print(const Json& rows, const std::vector<std::string>& columns, const Arguments& arguments,
+          std::ostream& out) {
+  if (arguments.has("json")) {
+    print_json(rows, out);
+  } else {
+    print_table(rows, columns, out);
+  }
+  return 0;
+}
+
+int list_targets(const Arguments& arguments, std::ostream& out) {
+  Json rows = Json::array();
+  for (const arch::Target& target : arch::targets()) rows.push_back(describe(target));
+  return print(rows, {"name", "chip", "lanes", "max_threads", "shared_bytes", "features"}, arguments, out);
+}
+
+int list_instructions(const Arguments& arguments, std::ostream& out) {
+  const arch::Target& target =
+      compiler::guess_target(compiler::parse_target(arguments.get("target")), compiler::Executor::Sim);
+  Json rows = Json::array();
+  for (const arch::Instruction* instruction : arch::instructions_for(target))
+    rows.push_back(describe(*instruction));
+  return print(rows, {"name", "m", "n", "k", "a_type", "b_type", "d_type", "lanes", "cycles"}, arguments,
+               out);
+}
+
+}  // namespace
+
+Command targets_command() { return {"targets", "List the targets.", "", {kJsonOption}, list_targets}; }
+
+Command instructions_command() {
+  return {"instructions",
+          "List a target's matrix instructions.",
+          "",
+          {kTargetOption, kJsonOption},
+          list_instructions};
+}
+
+}  // namespace tilewright::cli
