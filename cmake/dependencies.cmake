@@ -20,8 +20,11 @@ endfunction()
 
 tilewright_header_library(fmt HEADER fmt/format-inl.h WHEEL_FOLDER cmeel.prefix/include
                           REPOSITORY https://github.com/fmtlib/fmt.git TAG 11.2.0)
-# Without this, fmt 12's core.h lacks fmt::format.
-target_compile_definitions(tilewright_fmt INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+# fmt 11, which added base.h, began to move `format` and `join` between headers. This lets one source suit all.
+get_target_property(fmt_folder tilewright_fmt INTERFACE_INCLUDE_DIRECTORIES)
+if(EXISTS ${fmt_folder}/fmt/base.h)
+  target_compile_options(tilewright_fmt INTERFACE "SHELL:-include fmt/ranges.h")
+endif()
 
 tilewright_header_library(json HEADER nlohmann/json.hpp WHEEL_FOLDER nlohmann_json/include
                           REPOSITORY https://github.com/nlohmann/json.git TAG v3.12.0)

@@ -1,0 +1,52 @@
+# Each goal installs what it lacks, and then builds in $(BUILD).
+#   make run    compile a GEMM, run it and check it; ARGS go to `tilewright gemm`
+#   make test   the C++ and Python tests
+#   make lint   formatters, linters and the type checker
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+VENV := $(CURDIR)/.venv
+# A Python that has what the tests need, such as one with PyTorch, is used as it is.
+ifndef PYTHON
+PYTHON := $(shell python3 -c 'import sys, ml_dtypes, nanobind, numpy, pytest; print(sys.executable)' \
+                  2>/dev/null || echo "$(VENV)/bin/python")
+endif
+
+CONFIGURE = cmake -S . -B "$(BUILD)" -G Ninja
+COMPILE = cmake --build "$(BUILD)" --parallel $(JOBS)
+WITH_NVRTC = scripts/with-nvrtc "$(BUILD)/tilewright"
+CPP_FILES = git ls-files -z --cached --others --exclude-standard
+
+.NOTPARALLEL:
+.PHONY: run test lint clean tools configure-all
+
+run: tools
+	$(CONFIGURE)
+	$(COMPILE) --target tilewright_command
+	$(WITH_NVRTC) "$(BUILD)/tilewright" gemm $(ARGS)
+
+test: configure-all
+	$(COMPILE)
+	$(WITH_NVRTC) ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
+	PYTHONPATH="$$(realpath "$(BUILD)")/python" $(WITH_NVRTC) "$(PYTHON)" -m pytest
+
+lint: configure-all
+	scripts/install-packages clang-format clang-tidy
+	scripts/install-venv --group dev
+	$(CPP_FILES) '*.h' '*.cpp' | xargs -0 clang-format --dry-run --Werror
+	"$(VENV)/bin/ruff" format --check
+	"$(VENV)/bin/ruff" check
+	"$(VENV)/bin/mypy"
+	$(CPP_FILES) '*.cpp' | xargs -0 -n 1 -P $(JOBS) clang-tidy --quiet -p "$(BUILD)"
+
+clean:
+	$(COMPILE) --target clean
+
+tools:
+	scripts/install-packages g++ cmake ninja-build libfmt-dev nlohmann-json3-dev
+
+configure-all: tools
+	scripts/install-packages libgtest-dev
+	test "$(PYTHON)" != "$(VENV)/bin/python" || scripts/install-venv --group dev
+	$(CONFIGURE) -DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_EXAMPLES=ON -DTILEWRIGHT_PYTHON=ON \
+	  -DPython_EXECUTABLE="$(PYTHON)"
