@@ -3,9 +3,11 @@
 import contextlib
 import dis
 import functools
+import inspect
 import operator
 import sys
 import types
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -16,10 +18,16 @@ from tilewright._staging import source
 
 _MISSING = object()
 _LIBRARIES = (sys.stdlib_module_names | {"tilewright", "numpy", "ml_dtypes", "torch"}) - {"__main__"}
+_MOST_OBJECTS = 5000
 
 
-def _is_library(module: object) -> bool:
-    return isinstance(module, str) and module.partition(".")[0] in _LIBRARIES
+def _package(module: object) -> str:
+    return str(module).partition(".")[0]
+
+
+def _is_installed(package: str) -> bool:
+    file = str(getattr(sys.modules.get(package), "__file__", ""))
+    return package in _LIBRARIES or "site-packages" in file or "dist-packages" in file
 
 
 def _nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -60,18 +68,30 @@ def _holds(container: Any, items: list[object]) -> bool:
 
 
 class Dependencies:
-    """A snapshot of everything reachable from `roots`, by the names that their code and `readers` use."""
+    """A snapshot of what `function` and its `arguments` reach, by the names that their code mentions.
 
-    def __init__(self, roots: Iterable[object], readers: Iterable[object] = ()) -> None:
+    It does not look into installed packages other than the function's own.
+    """
+
+    def __init__(self, function: object, arguments: Iterable[object] = ()) -> None:
+        self._home = _package(getattr(function, "__module__", None))
         self._entries: list[tuple[Mapping[str, object], str, object]] = []
         self._tests: list[Callable[[], bool]] = []
         self._seen: dict[int, object] = {}
         self._attributes = {"__call__", "__init__", "__getitem__"}
         self._owners: list[tuple[object, set[str]]] = []
-        for root in (*readers, *roots):
-            self._visit(root)
-        while self._visit_attributes():
-            pass
+        self._pending = [function, *arguments]
+        while self._pending and len(self._seen) <= _MOST_OBJECTS:
+            self._visit(self._pending.pop())
+            if not self._pending:
+                self._visit_attributes()
+        if self._pending:
+            warnings.warn(
+                f"{function!r} reaches more than {_MOST_OBJECTS} objects, too many to watch for changes, so "
+                "it is built anew at every call; pass it only the values that it needs",
+                stacklevel=1,
+            )
+            self._tests = [lambda: False]
 
     def unchanged(self) -> bool:
         for mapping, name, value in self._entries:
@@ -82,12 +102,12 @@ class Dependencies:
     def _watch(self, mapping: Mapping[str, object], name: str) -> None:
         value = mapping.get(name, _MISSING)
         self._entries.append((mapping, name, value))
-        self._visit(value)
+        self._pending.append(value)
 
     def _watch_reader(self, read: Callable[[], object]) -> None:
         value = read()
         self._tests.append(lambda: read() is value)
-        self._visit(value)
+        self._pending.append(value)
 
     def _visit(self, value: Any) -> None:
         if id(value) in self._seen or isinstance(value, int | float | str | bytes):
@@ -100,13 +120,21 @@ class Dependencies:
         elif isinstance(value, np.ndarray):
             contents = value.tobytes()
             self._tests.append(lambda: value.tobytes() == contents)
-        elif _has_user_attributes(value):
+        elif self._has_watched_attributes(value):
             self._owners.append((value, set()))
-        for part in _parts(value):
-            self._visit(part)
+        self._pending.extend(_parts(value))
+
+    def _is_library(self, module: object) -> bool:
+        return _package(module) != self._home and _is_installed(_package(module))
+
+    def _has_watched_attributes(self, value: object) -> bool:
+        if isinstance(value, types.ModuleType):
+            return not self._is_library(value.__name__)
+        kind = value if isinstance(value, type) else type(value)
+        return kind.__name__ in ("SimpleNamespace", "Namespace") or not self._is_library(kind.__module__)
 
     def _visit_function(self, function: types.FunctionType) -> None:
-        if _is_library(function.__globals__.get("__name__")):
+        if self._is_library(function.__globals__.get("__name__")):
             return
         variables, attributes = _names(function)
         self._attributes |= attributes
@@ -114,27 +142,19 @@ class Dependencies:
             self._watch(function.__globals__, name)
         for cell in function.__closure__ or ():
             self._watch_reader(functools.partial(_cell_value, cell))
-        self._visit((function.__defaults__, function.__kwdefaults__))
+        self._pending += function.__defaults__, function.__kwdefaults__
 
-    def _visit_attributes(self) -> bool:
+    def _visit_attributes(self) -> None:
         """One round. The methods that it finds may mention more attributes."""
-        progress = False
-        for owner, done in list(self._owners):
+        for owner, done in self._owners:
             for name in self._attributes - done:
                 done.add(name)
-                progress = True
-                if name in getattr(owner, "__dict__", ()):
-                    self._watch(vars(owner), name)
-                elif isinstance(getattr(type(owner), name, None), types.MemberDescriptorType):
+                found = inspect.getattr_static(owner, name, _MISSING)
+                if isinstance(found, types.MemberDescriptorType) and not isinstance(owner, type):
                     self._watch_reader(functools.partial(getattr, owner, name, _MISSING))
-        return progress
-
-
-def _has_user_attributes(value: object) -> bool:
-    if isinstance(value, types.ModuleType):
-        return not _is_library(value.__name__)
-    kind = value if isinstance(value, type) else type(value)
-    return kind.__name__ in ("SimpleNamespace", "Namespace") or not _is_library(kind.__module__)
+                elif found is not _MISSING and hasattr(owner, "__dict__"):
+                    # Also where it is inherited, since the owner may yet get one of its own.
+                    self._watch(vars(owner), name)
 
 
 def _parts(value: Any) -> Iterable[object]:

@@ -77,12 +77,12 @@ class Memo(Generic[_Built]):
         built = build()
         with self._lock:
             self.accept_changes()
-            self._entries[key] = built, Dependencies(opaque, [self._function]) if opaque else None
+            self._entries[key] = built, Dependencies(self._function, opaque) if opaque else None
         return built
 
     def accept_changes(self) -> None:
         """Call this after running the function, so that what it changed itself does not count against it."""
-        self._dependencies = Dependencies([self._function])
+        self._dependencies = Dependencies(self._function)
 
     def _forget_if_stale(self) -> None:
         if self._dependencies is not None and not self._dependencies.unchanged():

@@ -266,6 +266,15 @@ def test_memo_sees_changed_globals_and_closures(style, monkeypatch):
     assert run() == 1118
 
 
+def test_function_that_reaches_too_much_is_built_anew():
+    table = [[i] for i in range(10000)]
+    factory = tilewright.jit(out_idx=0)(lambda: constant_program(table[5][0]))
+    with pytest.warns(UserWarning, match="too many to watch"):
+        assert factory()()[0] == 5
+        table[5][0] = 6
+        assert factory()()[0] == 6
+
+
 def test_memo_follows_the_default_target(monkeypatch):
     factory = tilewright.jit(constant_program)
     monkeypatch.setenv("TILEWRIGHT_TARGET", "sm_80")
