@@ -110,9 +110,9 @@ void CodeBuilder::bind(const Expr& variable, Register value) {
 }
 
 Register CodeBuilder::lookup(const Expr& variable) const {
-  for (auto binding = bindings_.rbegin(); binding != bindings_.rend(); ++binding) {
-    if (binding->first == variable->bits) return binding->second;
-  }
+  const auto latest = std::find_if(bindings_.rbegin(), bindings_.rend(),
+                                   [&](const auto& binding) { return binding.first == variable->bits; });
+  if (latest != bindings_.rend()) return latest->second;
   internal_error(located(where, fmt::format("variable '{}' is used where it is not bound", variable->name)));
 }
 

@@ -58,39 +58,44 @@ class Addressing {
   int64_t last_;
 };
 
-/// The common access to registers: the same 32-bit element in every lane of a whole warp. Returns lane 0's
-/// bytes, or null if this is not such an access.
+/// The common access to registers: the same element in every lane of a whole warp. Returns lane 0's bytes, or
+/// null if this is not such an access.
 std::byte* locate_column(Warp& warp, const Place& place, Use use) {
   const Array& array = *place.array;
-  if (array.space != Space::Local || !place.index.uniform() || array.element_bytes != 4 ||
+  if (array.space != Space::Local || !place.index.uniform() ||
       warp.active != first_lanes(warp.cluster().target.lanes)) {
     return nullptr;
   }
-  const int64_t address = Addressing(warp, place, {4, 4}, use)(0);
-  if (array.watched) touch_registers(warp, array, address, 4, use);
+  const int64_t address = Addressing(warp, place, {array.element_bytes, 1}, use)(0);
+  if (array.watched) touch_registers(warp, array, address, array.element_bytes, use);
   return warp.frames + address;
 }
 
-template <class T>
-void read_column(const std::byte* column, int64_t frame_bytes, int lanes, uint64_t* out) {
-  for (int lane = 0; lane < lanes; ++lane) {
-    T value;
-    std::memcpy(&value, column + lane * frame_bytes, sizeof value);
-    out[lane] = static_cast<uint64_t>(value);
+/// Calls `visit(lane, its bytes)` for each lane of a column.
+template <class F>
+void for_column(const Warp& warp, std::byte* column, F visit) {
+  constexpr int kUnrolled = 8;
+  const int64_t frame_bytes = warp.cluster().code.frame_bytes;
+  const int lanes = warp.cluster().target.lanes;
+  for (int first = 0; first < lanes; first += kUnrolled) {
+    for (int lane = 0; lane < kUnrolled; ++lane) visit(first + lane, column + (first + lane) * frame_bytes);
   }
 }
 
 void locate_local(Warp& warp, const Place& place, Mask lanes, Extent extent, Use use, Pointers& pointers) {
   const Addressing address_in(warp, place, extent, use);
-  const int64_t frame_bytes = warp.cluster().code.frame_bytes;
-  int64_t address = -1;
-  for_lanes(lanes, [&](int lane) {
-    if (address < 0 || !place.index.uniform()) {
-      address = address_in(lane);
-      if (place.array->watched) touch_registers(warp, *place.array, address, extent.bytes, use);
-    }
-    pointers[lane] = warp.frames + lane * frame_bytes + address;
-  });
+  const auto column_of = [&](int lane) {
+    const int64_t address = address_in(lane);
+    if (place.array->watched) touch_registers(warp, *place.array, address, extent.bytes, use);
+    return warp.frames + address;
+  };
+  if (place.index.uniform() && lanes != 0) {
+    for_column(warp, column_of(std::countr_zero(lanes)),
+               [&](int lane, std::byte* bytes) { pointers[lane] = bytes; });
+  } else {
+    for_lanes(lanes,
+              [&](int lane) { pointers[lane] = column_of(lane) + lane * warp.cluster().code.frame_bytes; });
+  }
 }
 
 /// Checks and counts one access by those lanes, and finds their bytes.
@@ -155,28 +160,33 @@ void write_lanes(Warp& warp, const Place& place, Mask lanes, int bytes, F&& sour
   });
 }
 
-template <class T>
-void read_as(Mask lanes, const Pointers& sources, int64_t skip, uint64_t* out) {
-  for_lanes(lanes, [&](int lane) {
-    T value;
-    std::memcpy(&value, sources[lane] + skip, sizeof value);
-    out[lane] = static_cast<uint64_t>(value);  // NOLINT(bugprone-signed-char-misuse)
-  });
+/// Calls `run` with a zero of the type that extends the array's elements into numeric/convert.h's form.
+template <class F>
+void with_element_type(const Array& array, F&& run) {
+  if (array.buffer->dtype == DType::Bool) return run(false);
+  switch (array.element_bytes) {
+    case 1: return array.is_signed ? run(int8_t{}) : run(uint8_t{});
+    case 2: return array.is_signed ? run(int16_t{}) : run(uint16_t{});
+    case 4: return array.is_signed ? run(int32_t{}) : run(uint32_t{});
+    default: return run(uint64_t{});
+  }
 }
 
-/// Reads the element `skip` bytes past each pointer, in numeric/convert.h's form.
-void read_values(const Array& array, Mask lanes, const Pointers& sources, int64_t skip, uint64_t* out) {
-  switch (array.is_signed ? -array.element_bytes : array.element_bytes) {
-    case -1: return read_as<int8_t>(lanes, sources, skip, out);
-    case -2: return read_as<int16_t>(lanes, sources, skip, out);
-    case -4: return read_as<int32_t>(lanes, sources, skip, out);
-    case 1: read_as<uint8_t>(lanes, sources, skip, out); break;
-    case 2: return read_as<uint16_t>(lanes, sources, skip, out);
-    case 4: return read_as<uint32_t>(lanes, sources, skip, out);
-    default: return read_as<uint64_t>(lanes, sources, skip, out);
+template <class T>
+uint64_t value_at(const std::byte* source, T value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    value = *source != std::byte{0};
+  } else {
+    std::memcpy(&value, source, sizeof value);
   }
-  if (array.buffer->dtype == DType::Bool)
-    for_lanes(lanes, [&](int lane) { out[lane] = out[lane] != 0 ? 1 : 0; });
+  return static_cast<uint64_t>(value);
+}
+
+/// Reads the element `skip` bytes past each pointer.
+void read_values(const Array& array, Mask lanes, const Pointers& sources, int64_t skip, uint64_t* out) {
+  with_element_type(array, [&](auto zero) {
+    for_lanes(lanes, [&](int lane) { out[lane] = value_at(sources[lane] + skip, zero); });
+  });
 }
 
 void move_registers(Warp& warp, int count, Mask loading) {
@@ -200,11 +210,9 @@ void move_registers(Warp& warp, int count, Mask loading) {
         results[lane] = numeric::convert(values[lane], source.buffer->dtype, target.buffer->dtype);
       });
     }
-    with_size(target.element_bytes, [&](auto size) {
-      if constexpr (size <= 8) {
-        for_lanes(warp.active,
-                  [&](int lane) { std::memcpy(targets[lane] + i * size, &results[lane], size); });
-      }
+    with_element_type(target, [&](auto zero) {
+      for_lanes(warp.active,
+                [&](int lane) { std::memcpy(targets[lane] + i * sizeof zero, &results[lane], sizeof zero); });
     });
   }
 }
@@ -275,16 +283,18 @@ int64_t address_of(const Warp& warp, int lane, const Place& place, Extent extent
 
 void load(Warp& warp) {
   const Operation& operation = *warp.operation;
-  if (const std::byte* const column = locate_column(warp, operation.source, Use::Read)) {
-    const auto read = operation.source.array->is_signed ? read_column<int32_t> : read_column<uint32_t>;
-    return read(column, warp.cluster().code.frame_bytes, warp.cluster().target.lanes,
-                warp.registers + operation.out.at);
+  uint64_t* const out = warp.registers + operation.out.at;
+  if (std::byte* const column = locate_column(warp, operation.source, Use::Read)) {
+    return with_element_type(*operation.source.array, [&](auto zero) {
+      for_column(warp, column,
+                 [=](int lane, const std::byte* source) { out[lane] = value_at(source, zero); });
+    });
   }
   const int bytes = operation.source.array->element_bytes;
   Pointers sources;
   locate(warp, operation.source, warp.active, {bytes, bytes}, Use::Read, sources);
   note_reads(warp, operation.source, warp.active, sources, bytes);
-  read_values(*operation.source.array, warp.active, sources, 0, warp.registers + operation.out.at);
+  read_values(*operation.source.array, warp.active, sources, 0, out);
 }
 
 void store(Warp& warp) {
@@ -293,11 +303,11 @@ void store(Warp& warp) {
   const uint64_t* const values = warp.registers + operation.a.at;
   const size_t step = operation.a.step;
   if (std::byte* const column = locate_column(warp, operation.target, Use::Write)) {
-    const int64_t frame_bytes = warp.cluster().code.frame_bytes;
-    const int lanes = warp.cluster().target.lanes;
-    for (int lane = 0; lane < lanes; ++lane)
-      std::memcpy(column + lane * frame_bytes, values + lane * step, 4);
-    return;
+    return with_element_type(*operation.target.array, [&](auto zero) {
+      for_column(warp, column, [=](int lane, std::byte* target) {
+        std::memcpy(target, values + lane * step, sizeof zero);
+      });
+    });
   }
   write_lanes(warp, operation.target, warp.active, operation.target.array->element_bytes,
               [&](int lane) { return values + lane * step; });

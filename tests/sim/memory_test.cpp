@@ -31,6 +31,24 @@ TEST(SimMemory, StrayAccessesFaultInEverySpace) {
   EXPECT_TRUE(k.faults({{ir::Move{at(x), at(own), 3}}}, {"12 bytes"}));
 }
 
+TEST(SimMemory, ElementsOfEveryWidthKeepTheirSignThroughRegisters) {
+  const std::vector<std::pair<DType, int64_t>> all_ones{
+      {Bool, 1},        {Int8, -1},  {UInt8, 0xff},        {Int16, -1},
+      {UInt16, 0xffff}, {Int32, -1}, {UInt32, 0xffffffff}, {Int64, -1}};
+  for (const int threads : {5, 32}) {
+    for (const auto& [type, expected] : all_ones) {
+      TestKernel k(threads);
+      std::vector<int64_t> out(size_t{2} * threads);
+      const ir::Buffer y = k.tensor("y", Int64, out);
+      const ir::Buffer own = local("own", type, 2);
+      k.run({put(own, 0, thread() % 2), put(y, thread() * 2, get(own, 0)),
+             put(y, thread() * 2 + 1, get(own, 1))});
+      for (int i = 0; i < 2 * threads; ++i)
+        ASSERT_EQ(out[i], i % 2 == 0 ? i / 2 % 2 : expected) << name_of(type);
+    }
+  }
+}
+
 TEST(SimMemory, AReversedViewReachesBelowItsFirstElement) {
   TestKernel k(4);
   std::vector<int> data(4);
