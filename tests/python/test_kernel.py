@@ -19,7 +19,7 @@ PROGRAMS = {
         4096,
         tile=(128, 256, 64),
         threads=256,
-        stages=4,
+        stages=2,
         transpose_b=True,
         dtype="bfloat16",
         out="bfloat16",

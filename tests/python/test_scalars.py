@@ -48,6 +48,8 @@ def round_to(values, dtype):
 
 
 def expected_cast(values, dtype):
+    if dtype == values.dtype.name:
+        return values
     if dtype == "bool":
         return values.astype(np.float64) != 0
     if dtype in FLOATS:
@@ -212,7 +214,7 @@ def test_literals_are_32_bits_or_as_wide_as_the_other_operand(hopper):
 
 REFERENCES = {
     "exp10": lambda x: 10.0**x,
-    "rsqrt": lambda x: x**-0.5,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": np.vectorize(math.erf),
     "nearbyint": np.rint,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
