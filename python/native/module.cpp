@@ -8,7 +8,7 @@ namespace {
 
 template <class E>
 nb::handle bind_error(nb::module_& m, const char* name, nb::handle base, const char* doc) {
-  const nb::exception<E> type(m, name, base);
+  const nb::handle type = nb::exception<E>(m, name, base);
   type.attr("__module__") = "tilewright";
   type.attr("__doc__") = doc;
   return type;

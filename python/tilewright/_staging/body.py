@@ -4,7 +4,6 @@ import __future__
 
 import ast
 import functools
-import inspect
 import types
 from collections.abc import Mapping
 from typing import Any
@@ -39,7 +38,7 @@ class Body:
 
     def annotations(self) -> dict[str, Any]:
         """The values of the parameters' annotations."""
-        written = inspect.get_annotations(self.function)
+        written = {} if self._postponed else self.function.__annotations__
         return {
             parameter.arg: self._evaluate(parameter.annotation) if self._postponed else written[parameter.arg]
             for parameter in source.parameters(self.definition)

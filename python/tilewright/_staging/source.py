@@ -45,7 +45,8 @@ def is_available(function: types.FunctionType) -> bool:
 
 
 def postpones_annotations(function: types.FunctionType) -> bool:
-    return bool(function.__code__.co_flags & __future__.annotations.compiler_flag)
+    by_import = function.__code__.co_flags & __future__.annotations.compiler_flag
+    return bool(by_import) or sys.version_info >= (3, 14)
 
 
 def parameters(node: ast.FunctionDef) -> list[ast.arg]:
