@@ -42,8 +42,8 @@ def compile(
     kernel = _native.compile(
         func.program,
         target=str(target or ""),
-        executor=executor or "",
-        chip=chip or "",
+        executor=str(executor or ""),
+        chip=str(chip or ""),
         outputs=outputs,
         argument_order=list(func.arguments.values()),
         result_order=outputs + func.results,

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import math
 import sys
 import types
 
@@ -128,6 +129,17 @@ def test_eager_refusals():
         tilewright.jit(out_idx=-1)(scale.__wrapped__)
     with refused("no option 'targte'", ArgumentError):
         tilewright.jit(targte="sm_80")
+
+
+def test_eager_size_needed_as_a_number_too_early():
+    @tilewright.jit
+    def main(A):
+        n = T.const("n")
+        root = math.sqrt(n)  # here
+        A: T.Tensor((n,), "float32")
+
+    with refused("numbers only below the parameters' annotations"):
+        main(np.zeros(4, np.float32))
 
 
 def test_eager_outputs_must_be_returned():

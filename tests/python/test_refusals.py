@@ -91,6 +91,12 @@ def value_after_its_loop(A, F):
     A[0] = x  # here
 
 
+def variable_after_its_branch(A, F):
+    if A[0] > 0:
+        v = T.alloc_var("int32", 5)
+    A[1] = v  # here
+
+
 def index_after_its_loop(A, F):
     for i in range(4):
         A[i] = 0
@@ -255,6 +261,7 @@ CASES = {
     device_bool_in_plain_python: "as a bool.*T.if_then_else",
     device_value_as_list_index: "Python needs an integer",
     value_after_its_loop: "x was assigned inside the loop.*T.alloc_var",
+    variable_after_its_branch: "v was assigned inside the branch",
     index_after_its_loop: "i was assigned inside the loop",
     python_value_chosen_by_device_branch: "x was assigned inside the branch",
     buffer_chosen_by_device_branch: "target was assigned inside the branch",

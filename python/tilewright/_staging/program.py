@@ -99,10 +99,14 @@ class Tracer:
         if not pending:
             return {}
         probe = Stage(self.name, None)
-        with probe.active():
-            scope = Scope(pending)
-            with contextlib.suppress(ProbeFinished):
+        try:
+            with probe.active(), contextlib.suppress(ProbeFinished):
+                scope = Scope(pending)
                 self._run(scope, static, types)
+        except _native.CompileError as error:
+            if probe.constants:
+                error.args = (f"{error} (T.const sizes are numbers only below the parameters' annotations)",)
+            raise
         tensors = {name: value.handle for name, value in scope.declared.items() if isinstance(value, Buffer)}
         places = [
             (_native.cast(size, "int64"), ConstantSource(name, len(tensor.shape), axis, is_stride))

@@ -23,7 +23,7 @@ class _Binding:
     value: Any
     #: The blocks that were open when it was made.
     blocks: tuple[stage.Block, ...]
-    #: It names an allocation, which outlives its block.
+    #: It names a new buffer, which outlives its block.
     lasts: bool
     last_read: int = 0
 
@@ -159,14 +159,14 @@ class Scope:
     def assign(self, name: str, value: Any, outer: Any = None) -> Any:
         """`outer` is the present value of a `nonlocal` name."""
         binding = self._bindings.get(name)
-        if binding is not None and binding.blocks and not binding.blocks[0].is_open:
+        if binding is not None and binding.blocks and not binding.blocks[-1].is_open:
             binding = None
         old = binding.value if binding else outer
         if _stores(old, value):
             return old
         if binding is not None:
             self._warn_if_carried(name, binding)
-        lasts = _is_new(value)
+        lasts = isinstance(value, Buffer) and _is_new(value)
         return self.define(name, hold(name, value), lasts=lasts)
 
     def _warn_if_carried(self, name: str, binding: _Binding) -> None:
