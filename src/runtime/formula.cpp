@@ -107,6 +107,8 @@ std::optional<int64_t> slot_of(const Expr& variable, const ir::Function& functio
 
 /// `below` values are on the stack already.
 bool append(const Expr& e, const ir::Function& function, int below, std::vector<Formula::Step>& steps) {
+  // Most strides are a widened size, and a formula of one step is much quicker.
+  if (e->op == Op::Cast && e->type == DType::Int64) return append(e->args[0], function, below, steps);
   if (arity(e->op) < 0 || is_float(e->type) || below >= kMaxStack) return false;
   for (const Expr& operand : e->args) {
     if (!append(operand, function, below++, steps)) return false;
