@@ -127,6 +127,8 @@ struct PositionRegisters {
 };
 
 struct Code {
+  /// Computes and Broadcasts that depend only on constants and the warp's position. It runs them first.
+  std::vector<Operation> prologue;
   std::vector<Operation> operations;
   /// A register file with the constants in place. No operation overwrites them.
   std::vector<uint64_t> registers;

@@ -14,6 +14,8 @@ using ir::Op;
 constexpr int64_t kMostFrameBytes = 512 << 10;
 /// How many of a statement's latest nodes are searched for a repeat. It keeps flattening linear.
 constexpr size_t kReuseWindow = 256;
+/// Each hoisted value keeps a register in every warp for the whole kernel.
+constexpr size_t kMostHoisted = 1024;
 
 bool is_integer_division(const Expr& e) {
   return (e->op == Op::Div || e->op == Op::Mod) && !is_float(e->type);
@@ -29,15 +31,20 @@ bool needs_mask(const Expr& e) {
          std::ranges::any_of(e->args, needs_mask);
 }
 
+void collect_terms(const Expr& sum, std::vector<Expr>& terms) {
+  if (sum->op != Op::Add) return terms.push_back(sum);
+  for (const Expr& operand : sum->args) collect_terms(operand, terms);
+}
+
 }  // namespace
 
 CodeBuilder::CodeBuilder(const ir::Kernel& kernel, const arch::Target& target, const Launch& launch)
     : where(kernel.where), kernel_(kernel), target_(target), launch_(launch) {
-  code_.position = {.thread = fresh(false),
-                    .lane = fresh(false),
-                    .warp = fresh(true),
-                    .rank = fresh(true),
-                    .block = {fresh(true), fresh(true), fresh(true)}};
+  code_.position = {.thread = fresh_fixed(false),
+                    .lane = fresh_fixed(false),
+                    .warp = fresh_fixed(true),
+                    .rank = fresh_fixed(true),
+                    .block = {fresh_fixed(true), fresh_fixed(true), fresh_fixed(true)}};
 }
 
 uint32_t CodeBuilder::emit(Operation operation) {
@@ -60,6 +67,12 @@ Code CodeBuilder::finish() {
 Register CodeBuilder::fresh(bool uniform) {
   const Register result{static_cast<uint32_t>(code_.registers.size()), uniform ? 0U : 1U};
   code_.registers.resize(code_.registers.size() + (uniform ? 1 : target_.lanes));
+  return result;
+}
+
+Register CodeBuilder::fresh_fixed(bool uniform) {
+  const Register result = fresh(uniform);
+  fixed_.insert(result.at);
   return result;
 }
 
@@ -87,21 +100,33 @@ void CodeBuilder::close(Scope scope, std::optional<Register> survivor) {
   computed_.clear();
 }
 
-Register CodeBuilder::constant(uint64_t bits, bool uniform) {
-  const auto [entry, is_new] = constants_.try_emplace({bits, uniform});
+Register CodeBuilder::constant(uint64_t bits) {
+  const auto [entry, is_new] = constants_.try_emplace(bits);
   if (is_new) {
-    entry->second = fresh(uniform);
-    std::fill(code_.registers.begin() + entry->second.at, code_.registers.end(), bits);
+    entry->second = fresh_fixed(true);
+    code_.registers[entry->second.at] = bits;
   }
   return entry->second;
 }
 
 Register CodeBuilder::varying(Register value) {
   if (!value.uniform()) return value;
-  const auto known = constants_.find({code_.registers[value.at], true});
-  if (known != constants_.end() && known->second.at == value.at) return constant(known->first.first, false);
-  const Register out = take(false);
-  emit({.opcode = Opcode::Broadcast, .out = out, .a = value});
+  return emit_pure({.opcode = Opcode::Broadcast, .a = value, .b = value, .c = value}, /*uniform=*/false);
+}
+
+Register CodeBuilder::emit_pure(Operation operation, bool uniform) {
+  const std::tuple key{reinterpret_cast<uintptr_t>(operation.loop), operation.a.at, operation.b.at,
+                       operation.c.at};
+  if (operation.opcode != Opcode::Evaluate && is_fixed(operation.a) && is_fixed(operation.b) &&
+      is_fixed(operation.c)) {
+    if (const auto known = hoisted_.find(key); known != hoisted_.end()) return known->second;
+    if (hoisted_.size() < kMostHoisted) {
+      operation.out = hoisted_[key] = fresh_fixed(uniform);
+      return code_.prologue.emplace_back(std::move(operation)).out;
+    }
+  }
+  const Register out = operation.out = take(uniform);
+  emit(std::move(operation));
   return out;
 }
 
@@ -207,6 +232,9 @@ Register CodeBuilder::flatten(const Expr& e) {
     case Op::Load: return load(e);
     case Op::Checked: return checked(e);
     case Op::ShuffleXor: return shuffle(e);
+    case Op::Add:
+      if (is_integer(e->type)) return sum(e);
+      break;
     case Op::Select:
     case Op::And:
     case Op::Or:
@@ -251,6 +279,27 @@ Register CodeBuilder::conditional(const Expr& e) {
   return compute(e, e->op, operands);
 }
 
+// An address mixes terms of the loop with terms of the lane. Summed by kind, most of the additions are either
+// uniform or hoisted.
+Register CodeBuilder::sum(const Expr& e) {
+  std::vector<Expr> terms;
+  collect_terms(e, terms);
+  enum Kind { kUniform, kFixed, kOther, kKinds };
+  std::array<std::optional<Register>, kKinds> parts;
+  const auto add = [&](std::optional<Register>& total, Register term) {
+    total = total ? compute(e, Op::Add, {*total, term}) : term;
+  };
+  for (const Expr& term : terms) {
+    const Register r = value(term);
+    add(parts[is_fixed(r) ? kFixed : r.uniform() ? kUniform : kOther], r);
+  }
+  std::optional<Register> total;
+  for (const std::optional<Register>& part : parts) {
+    if (part) add(total, *part);
+  }
+  return total.value();
+}
+
 Register CodeBuilder::division(const Expr& e) {
   const Register dividend = value(e->args[0]);
   const Expr& divisor = e->args[1];
@@ -277,9 +326,7 @@ Register CodeBuilder::compute(const Expr& e, Op op, std::vector<Register> operan
   operation.a = operands[0];
   operation.b = operands[1];
   operation.c = operands[2];
-  const Register out = operation.out = take(uniform);
-  emit(std::move(operation));
-  return out;
+  return emit_pure(std::move(operation), uniform);
 }
 
 }  // namespace tilewright::sim

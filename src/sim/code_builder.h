@@ -2,6 +2,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "sim/code.h"
 
@@ -23,7 +24,7 @@ class CodeBuilder {
   Register value(const Expr& e);
   /// `otherwise` if `e` is undefined.
   Register value_or(const Expr& e, uint64_t otherwise);
-  Register constant(uint64_t bits, bool uniform = true);
+  Register constant(uint64_t bits);
   Place place(const ir::Access& access);
   Array& array(const ir::Buffer& buffer);
   const MatrixPlan& plan(const arch::Instruction& instruction);
@@ -46,6 +47,11 @@ class CodeBuilder {
 
  private:
   Register fresh(bool uniform);
+  /// A fixed register holds one value for as long as its warp runs.
+  Register fresh_fixed(bool uniform);
+  bool is_fixed(Register r) const { return fixed_.contains(r.at); }
+  /// Gives the operation its result's register. One on fixed registers moves to the prologue, once.
+  Register emit_pure(Operation operation, bool uniform);
   Register varying(Register value);
   Register flatten(const Expr& e);
   Register lookup(const Expr& variable) const;
@@ -53,6 +59,7 @@ class CodeBuilder {
   Register checked(const Expr& e);
   Register shuffle(const Expr& e);
   Register conditional(const Expr& e);
+  Register sum(const Expr& e);
   Register division(const Expr& e);
   Register compute(const Expr& e, ir::Op op, std::vector<Register> operands);
 
@@ -63,7 +70,10 @@ class CodeBuilder {
   std::vector<Register> taken_;
   /// Indexed by Register::step.
   std::array<std::vector<Register>, 2> spare_;
-  std::map<std::pair<uint64_t, bool>, Register> constants_;
+  std::unordered_set<uint32_t> fixed_;
+  std::unordered_map<uint64_t, Register> constants_;
+  /// By lane loop and operands.
+  std::map<std::tuple<uintptr_t, uint32_t, uint32_t, uint32_t>, Register> hoisted_;
   std::vector<std::pair<uint64_t, Register>> bindings_;
   /// Nodes that the current statement has computed in all of the active lanes.
   std::vector<std::pair<const ir::ExprNode*, Register>> computed_;

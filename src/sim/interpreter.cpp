@@ -17,6 +17,16 @@ Mask distinct_lanes(const Warp& warp, Register a, Register b) {
   return a.uniform() && b.uniform() ? lane_bit(warp.first_active()) : warp.active;
 }
 
+void compute(uint64_t* r, const Operation& op, int lanes) {
+  op.loop(r + op.out.at, r + op.a.at, r + op.b.at, r + op.c.at, lanes);
+}
+
+void broadcast(uint64_t* r, const Operation& op, int lanes) {
+  const uint64_t value = r[op.a.at];
+  uint64_t* const out = r + op.out.at;
+  for (int first = 0; first < lanes; first += kLaneGroup) std::fill_n(out + first, kLaneGroup, value);
+}
+
 void evaluate(Warp& warp, const Operation& operation) {
   for_lanes(distinct_lanes(warp, operation.out, operation.out), [&](int lane) {
     const auto read = [&](Register r) { return static_cast<uint64_t>(warp.read(r, lane)); };
@@ -88,9 +98,9 @@ bool run(Warp& warp) {
     warp.operation = &op;
     bool jumps = false;
     switch (op.opcode) {
-      case Opcode::Compute: op.loop(r + op.out.at, r + op.a.at, r + op.b.at, r + op.c.at, lanes); break;
+      case Opcode::Compute: compute(r, op, lanes); break;
       case Opcode::Evaluate: evaluate(warp, op); break;
-      case Opcode::Broadcast: std::fill_n(r + op.out.at, lanes, uint64_t{r[op.a.at]}); break;
+      case Opcode::Broadcast: broadcast(r, op, lanes); break;
       case Opcode::Shuffle: shuffle(warp, op); break;
       case Opcode::CheckIndex: check_index(warp, op); break;
       case Opcode::CheckDivisor: check_divisor(warp, op); break;
@@ -129,6 +139,12 @@ bool run(Warp& warp) {
 }
 
 }  // namespace
+
+void run_prologue(Warp& warp) {
+  for (const Operation& op : warp.cluster().code.prologue) {
+    (op.opcode == Opcode::Compute ? compute : broadcast)(warp.registers, op, warp.cluster().target.lanes);
+  }
+}
 
 bool resume(Warp& warp) { return warp.cluster().counters != nullptr ? run<true>(warp) : run<false>(warp); }
 

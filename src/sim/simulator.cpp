@@ -88,6 +88,7 @@ class Worker {
     warp.registers[position.warp.at] = index;
     warp.registers[position.rank.at] = block.rank;
     for (int axis = 0; axis < 3; ++axis) warp.registers[position.block[axis].at] = block.position[axis];
+    run_prologue(warp);
   }
 
   /// Warps take turns, and each runs as far ahead of the others as it may.

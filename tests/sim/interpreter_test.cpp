@@ -84,6 +84,23 @@ TEST(SimInterpreter, SelectAndLogicMaskWhatTheyDoNotEvaluate) {
   }
 }
 
+TEST(SimInterpreter, ThousandsOfValuesOfThePositionStayApart) {
+  constexpr int kValues = 1500;
+  TestKernel k(33);
+  k.launch.grid = {3, 1, 1};
+  std::vector<int> out(size_t{99} * kValues);
+  const ir::Buffer y = k.tensor("y", Int32, out);
+  Body body;
+  for (int i = 0; i < kValues; ++i) {
+    body.push_back(put(y, (block() * 33 + thread()) * kValues + i, (thread() ^ i) + block() * i));
+  }
+  k.run(body);
+  for (int i = 0; i < 99 * kValues; ++i) {
+    const int number = i / kValues;
+    ASSERT_EQ(out[i], (number % 33 ^ i % kValues) + number / 33 * (i % kValues));
+  }
+}
+
 TEST(SimInterpreter, RareTypesAndFunctionsRun) {
   TestKernel k(32);
   std::vector<int8_t> bytes = random_bits<int8_t>(32);
