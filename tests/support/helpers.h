@@ -11,6 +11,7 @@
 
 #include "support/environment.h"
 #include "tilewright/error.h"
+#include "toolchain/llvm.h"
 #include "toolchain/nvrtc.h"
 
 /// Ends the test for want of a vendor's tool: as a skip, or under TILEWRIGHT_REQUIRE_TOOLCHAINS as a failure.
@@ -20,12 +21,14 @@
     GTEST_SKIP() << (reason);                                                                  \
   } while (false)
 
-#define REQUIRE_NVRTC()                                   \
+#define REQUIRE_TOOLCHAIN(find)                           \
   try {                                                   \
-    ::tilewright::toolchain::nvrtc_info();                \
+    find();                                               \
   } catch (const ::tilewright::ToolchainError& missing) { \
     LACKING_TOOLCHAIN(missing.what());                    \
   }
+#define REQUIRE_NVRTC() REQUIRE_TOOLCHAIN(::tilewright::toolchain::nvrtc_info)
+#define REQUIRE_LLVM() REQUIRE_TOOLCHAIN(::tilewright::toolchain::llvm_info)
 
 namespace tilewright::test {
 
