@@ -11,9 +11,14 @@
 namespace tilewright::arch {
 namespace {
 
-bool covers(const layout::Layout& layout, int rows, int columns, DType type, int lanes) {
-  return layout.rank() == 2 && layout.extent(0) == rows && layout.extent(1) == columns &&
-         layout.size(layout::Input::Thread) == lanes && layout.size(layout::Input::Offset) == 1 &&
+bool is_unpadded(const layout::Layout& layout, int rows, int columns) {
+  return layout.extent(0) == rows && layout.extent(1) == columns;
+}
+
+bool covers(const Instruction& record, const layout::Layout& layout, int rows, int columns, DType type) {
+  return layout.rank() == (record.blocks > 1 ? 3 : 2) && layout.extent(0) % rows == 0 &&
+         layout.extent(1) % columns == 0 && layout.extent(2) == record.blocks &&
+         layout.size(layout::Input::Thread) == record.lanes && layout.size(layout::Input::Offset) == 1 &&
          layout.size(layout::Input::Register) * bits_of(type) % 32 == 0;
 }
 
@@ -47,6 +52,25 @@ const Instruction* lookup(std::string_view name, const Target& target) {
   return found == records.end() ? nullptr : *found;
 }
 
+const Instruction& choose_form(std::string_view name, const Target& target, const InstructionForm& form) {
+  const Instruction* chosen = nullptr;
+  std::vector<std::string> forms;
+  for (const Instruction* r : instructions_for(target)) {
+    if (r->name != name) continue;
+    forms.push_back(fmt::format("{} x {} on {} lanes", name_of(r->a_type), name_of(r->b_type), r->lanes));
+    const bool fits = (form.lanes == 0 || form.lanes == r->lanes) &&
+                      form.a_type.value_or(r->a_type) == r->a_type &&
+                      form.b_type.value_or(r->b_type) == r->b_type;
+    // Families list the preferred form first.
+    if (fits && chosen == nullptr) chosen = r;
+  }
+  if (chosen != nullptr) return *chosen;
+  fail<ArgumentError>(
+      "{} on {} has no form for {} x {}{}; it takes {}", name, target.name,
+      form.a_type ? name_of(*form.a_type) : "any A", form.b_type ? name_of(*form.b_type) : "any B",
+      form.lanes == 0 ? "" : fmt::format(" on {} lanes", form.lanes), fmt::join(forms, ", or "));
+}
+
 // Names are a mnemonic, a shape and then types, so a slip in one part leaves both ends intact.
 std::ptrdiff_t likeness(std::string_view x, std::string_view y) {
   return (std::mismatch(x.begin(), x.end(), y.begin(), y.end()).first - x.begin()) +
@@ -55,11 +79,15 @@ std::ptrdiff_t likeness(std::string_view x, std::string_view y) {
 
 }  // namespace
 
+bool Instruction::tiles_on(const Target& target) const {
+  return blocks == 1 && (asynchronous || lanes == target.lanes) && is_unpadded(a, m, k) &&
+         is_unpadded(d, m, n);
+}
+
 void check_record(const Instruction& r) {
-  const bool consistent = covers(r.a, r.m, r.k, r.a_type, r.lanes) &&
-                          covers(r.d, r.m, r.n, r.d_type, r.lanes) &&
-                          (r.b ? covers(*r.b, r.k, r.n, r.b_type, r.lanes) : r.asynchronous) &&
-                          r.cycles > 0 && !r.targets.empty();
+  const bool consistent = covers(r, r.a, r.m, r.k, r.a_type) && covers(r, r.d, r.m, r.n, r.d_type) &&
+                          (r.b ? covers(r, *r.b, r.k, r.n, r.b_type) : r.asynchronous) && r.cycles > 0 &&
+                          !r.targets.empty();
   if (!consistent) internal_error(fmt::format("the record of {} contradicts itself", r.name));
 }
 
@@ -68,8 +96,9 @@ std::span<const Instruction* const> instructions_for(const Target& target) {
   return catalogue.of(target.name);
 }
 
-const Instruction& find_instruction(std::string_view name, const Target& target) {
-  if (const Instruction* record = lookup(name, target)) return *record;
+const Instruction& find_instruction(std::string_view name, const Target& target,
+                                    const InstructionForm& form) {
+  if (lookup(name, target) != nullptr) return choose_form(name, target, form);
   for (const Target& other : targets()) {
     if (const Instruction* record = lookup(name, other)) {
       fail<ArgumentError>("{} lacks the instruction '{}'; it needs {}", target.name, name,
@@ -81,6 +110,17 @@ const Instruction& find_instruction(std::string_view name, const Target& target)
   const Instruction* nearest =
       std::ranges::max(records, {}, [&](const Instruction* record) { return likeness(record->name, name); });
   fail<ArgumentError>("{} has no instruction '{}'; the nearest is '{}'", target.name, name, nearest->name);
+}
+
+const Instruction* instruction_of_mnemonic(const Target& target, std::string_view mnemonic, int lanes,
+                                           bool a_signed, bool b_signed) {
+  const Instruction* found = nullptr;
+  for (const Instruction* record : instructions_for(target)) {
+    if (record->name != mnemonic || record->lanes != lanes) continue;
+    const bool signs_match = is_signed(record->a_type) == a_signed && is_signed(record->b_type) == b_signed;
+    if (found == nullptr || signs_match) found = record;
+  }
+  return found;
 }
 
 }  // namespace tilewright::arch

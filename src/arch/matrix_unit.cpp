@@ -20,7 +20,7 @@ const Target& own_target(std::string_view chip) {
 }
 
 bool runs(const Target& chips_own, const Target& code) {
-  return chips_own.name == code.name ||
+  return chips_own.chip == code.chip ||
          (code.forward_compatible && chips_own.compute_capability > code.compute_capability);
 }
 
@@ -29,7 +29,9 @@ bool runs(const Target& chips_own, const Target& code) {
 std::span<const std::string_view> chips() {
   static const std::vector<std::string_view> names = [] {
     std::vector<std::string_view> all;
-    for (const Target& target : targets()) all.push_back(target.chip);
+    for (const Target& target : targets()) {
+      if (target.buildable) all.push_back(target.chip);
+    }
     return all;
   }();
   return names;
@@ -39,7 +41,7 @@ void check_chip(const Target& target, std::string_view chip) {
   if (runs(own_target(chip), target)) return;
   std::vector<std::string_view> able;
   for (const Target& other : targets()) {
-    if (runs(other, target)) able.push_back(other.chip);
+    if (other.buildable && runs(other, target)) able.push_back(other.chip);
   }
   fail<ArgumentError>("chip '{}' cannot run {} code; choose {}", chip, target.name, fmt::join(able, " or "));
 }

@@ -27,7 +27,8 @@ class MatrixUnit {
 
   /// d (rows x n) += a (rows x k) times b, with the chip's rounding. All are dense row-major arrays of the
   /// instruction's own element types, at any alignment. b is given as n x k, and 4-bit types are packed two
-  /// to a byte, low half first. `rows` may be fewer than m. Thread-safe, and allocates nothing.
+  /// to a byte, low half first. `rows` may be fewer than m. An instruction with several blocks takes one call
+  /// for each. Thread-safe, and allocates nothing.
   void multiply_accumulate(int rows, const void* a, const void* b, void* d) const;
 
  private:

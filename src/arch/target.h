@@ -27,11 +27,33 @@ enum class Feature {
   Fp8Conversion,
 };
 
+enum class Vendor { Nvidia, Amd };
+
+enum class SharedAccess { Read, Write };
+
+/// Which lanes shared memory serves together in one kind of access. Lanes conflict only within a group.
+struct LaneGroups {
+  SharedAccess access;
+  /// Of each lane.
+  int bytes;
+  int banks;
+  /// Of lanes 0 to 31. The next 32 are grouped alike.
+  std::vector<uint32_t> masks;
+};
+
 struct Target {
+  /// Without features, such as "gfx942".
   std::string name;
+  Vendor vendor = Vendor::Nvidia;
+  /// What clang is told, such as "gfx942:sramecc+:xnack-". Empty for NVIDIA.
+  std::string offload_arch;
+  /// False for a target that is only described, because no current compiler accepts it.
+  bool buildable = true;
+  /// Other names for the target, such as "mi300x".
+  std::vector<std::string> products;
   /// The chip whose rounding applies unless another is asked for, such as "h100".
   std::string chip;
-  /// Major * 10 + minor.
+  /// NVIDIA's major * 10 + minor.
   int compute_capability = 0;
   /// Whether later chips run this target's code.
   bool forward_compatible = true;
@@ -44,7 +66,10 @@ struct Target {
   int shared_bytes_per_multiprocessor = 0;
   int banks = 32;
   int bank_bytes = 4;
+  /// Any other access serves consecutive lanes together, as many as would fill the banks once.
+  std::vector<LaneGroups> lane_groups;
   /// Of `chip`. It guides cost models, and the simulator runs this many persistent blocks.
+  /// A multiprocessor is CDNA's compute unit and RDNA's workgroup processor.
   int multiprocessors = 0;
   std::vector<Feature> features;
 
@@ -53,7 +78,11 @@ struct Target {
 
 std::span<const Target> targets();
 
+/// Accepts products ("mi300x") and features ("gfx942:xnack-"). The record lives as long as the process.
 /// Throws ArgumentError, listing the targets, for an unknown name.
 const Target& find_target(std::string_view name);
+
+/// Throws ArgumentError, naming a target that works, unless kernels can be compiled for this one.
+void check_buildable(const Target& target);
 
 }  // namespace tilewright::arch

@@ -15,6 +15,7 @@ Kernel::State::State(Program program, const CompileOptions& options)
       chip_(options.chip),
       schedule_(options.schedule) {
   const arch::Target& target = compiler::guess_target(target_, executor_);
+  arch::check_buildable(target);
   if (!chip_.empty()) arch::check_chip(target, chip_);
   compiler::Variant& first = select(target, runtime::best_alignments(signature_));
   if (executor_ == compiler::Executor::Gpu) first.code();

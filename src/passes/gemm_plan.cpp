@@ -97,6 +97,7 @@ std::optional<ir::GemmPlan> plan_gemm(const ir::Gemm& gemm, const Context& conte
   std::optional<ir::GemmPlan> best;
   std::array<int64_t, 7> best_score{};
   for (const arch::Instruction* instruction : arch::instructions_for(context.target)) {
+    if (!instruction->tiles_on(context.target)) continue;
     const int inputs = input_fit(gemm.a.buffer->dtype, instruction->a_type, gemm.exact) *
                        input_fit(gemm.b.buffer->dtype, instruction->b_type, gemm.exact);
     const int result = result_fit(gemm.c.buffer->dtype, instruction->d_type);

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "arch/bank_conflicts.h"
 #include "numeric/convert.h"
-#include "sim/bank_conflicts.h"
 #include "sim/mma.h"
 
 namespace tilewright::sim {
@@ -110,8 +110,9 @@ void locate(Warp& warp, const Place& place, Mask lanes, Extent extent, Use use, 
   if (array.space == Space::Shared && cluster.counters != nullptr) {
     std::array<int64_t, kMostLanes> addresses{};
     for_lanes(lanes, [&](int lane) { addresses[lane] = pointers[lane] - memory; });
+    const auto access = use == Use::Read ? arch::SharedAccess::Read : arch::SharedAccess::Write;
     cluster.counters->bank_conflict_cycles +=
-        bank_conflict_cycles(cluster.target, addresses, lanes, static_cast<int>(extent.bytes));
+        arch::bank_conflict_cycles(cluster.target, access, addresses, lanes, static_cast<int>(extent.bytes));
   }
 }
 

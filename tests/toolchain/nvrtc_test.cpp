@@ -16,6 +16,7 @@ constexpr const char* kMultiplyAdd = R"(
 TEST(Nvrtc, GivesPtxAndMachineCodeForEveryTarget) {
   REQUIRE_NVRTC();
   for (const arch::Target& target : arch::targets()) {
+    if (target.vendor != arch::Vendor::Nvidia) continue;
     const DeviceCode code = compile_cuda(kMultiplyAdd, target);
     EXPECT_NE(code.ptx.find(".target " + target.name), std::string::npos);
     EXPECT_EQ(code.ptx.find('\0'), std::string::npos);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "arch/target.h"
+
+namespace tilewright::arch {
+
+/// The passes beyond the fewest that shared memory needs when each lane in the mask `lanes` accesses `bytes`
+/// (at most 16) at its address.
+int64_t bank_conflict_cycles(const Target& target, SharedAccess access, std::span<const int64_t> addresses,
+                             uint64_t lanes, int bytes);
+
+}  // namespace tilewright::arch
