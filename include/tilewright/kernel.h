@@ -31,7 +31,8 @@ struct CompileOptions {
 using Argument = std::variant<TensorView, std::int64_t, double>;
 
 /// Makes a contiguous row-major output on `device`.
-using Allocator = std::function<TensorView(DType dtype, const std::vector<std::int64_t>& shape, Device device)>;
+using Allocator =
+    std::function<TensorView(DType dtype, const std::vector<std::int64_t>& shape, Device device)>;
 
 struct CallOptions {
   /// A CUstream or cudaStream_t. Null is the default stream.

@@ -48,6 +48,7 @@ class Reference : ReadsAsExpr {
 
   operator Expr() const;
   const Reference& operator=(const Expr& value) const;
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): this adds a store to the program.
   const Reference& operator=(const Reference& other) const { return *this = Expr(other); }
   const Reference& operator+=(const Expr& value) const;
   const Reference& operator-=(const Expr& value) const;
@@ -169,6 +170,10 @@ struct GemmOptions {
   Expr clear_accum = false;
   /// float32 operands keep all their digits, rather than running as tf32.
   bool exact = false;
+  /// On AMD, how many instructions' worth of K each load fetches. 0 takes as many as fill 16 bytes.
+  int k_pack = 0;
+  /// The matrix instruction to use, in the vendor's spelling. Empty leaves it to the compiler.
+  std::string instruction{};
 };
 /// c += a @ b.
 void gemm(const Reference& a, const Reference& b, const Reference& c, const GemmOptions& options = {},

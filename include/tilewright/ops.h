@@ -23,8 +23,8 @@ struct MatmulOptions {
 };
 
 /// out = a @ b, for a [M, K] and b [K, N] with any strides. A GPU launch returns without waiting.
-void matmul(const TensorView& a, const TensorView& b, const TensorView& out, const MatmulOptions& options = {},
-            void* stream = nullptr);
+void matmul(const TensorView& a, const TensorView& b, const TensorView& out,
+            const MatmulOptions& options = {}, void* stream = nullptr);
 
 /// The kernel that `matmul` uses for such operands. With `out` it takes (a, b, out); without, it takes (a, b)
 /// and allocates the result.

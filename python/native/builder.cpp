@@ -87,11 +87,13 @@ void bind_statements(nb::class_<Builder>& type) {
       .def(
           "gemm",
           [](Builder& self, const Operand& a, const Operand& b, const Operand& c, bool transpose_a,
-             bool transpose_b, GemmWarpPolicy policy, const Expr& clear_accum, bool exact) {
-            self.gemm(a, b, c, {transpose_a, transpose_b, policy, clear_accum, exact});
+             bool transpose_b, GemmWarpPolicy policy, const Expr& clear_accum, bool exact, int k_pack,
+             std::string instruction) {
+            self.gemm(a, b, c,
+                      {transpose_a, transpose_b, policy, clear_accum, exact, k_pack, std::move(instruction)});
           },
           "a"_a, "b"_a, "c"_a, nb::kw_only(), "transpose_a"_a, "transpose_b"_a, "policy"_a, "clear_accum"_a,
-          "exact"_a)
+          "exact"_a, "k_pack"_a, "instruction"_a)
       .def("reduce", &Builder::reduce)
       .def("use_swizzle", &Builder::use_swizzle)
       .def("sync_threads", &Builder::sync_threads);

@@ -153,6 +153,8 @@ class Builder:
         policy: GemmWarpPolicy,
         clear_accum: Expr,
         exact: bool,
+        k_pack: int,
+        instruction: str,
     ) -> None: ...
     def reduce(
         self,

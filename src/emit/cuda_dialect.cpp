@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "emit/cuda_casts.h"
 #include "emit/cuda_matrices.h"
 #include "support/diagnostics.h"
 
@@ -21,8 +20,6 @@ class CudaDialect final : public Dialect {
  public:
   CudaDialect(const arch::Target& target, Prelude& prelude) : target_(target), prelude_(prelude) {
     prelude.function_qualifiers = "__device__ __forceinline__";
-    for (const DType type : {DType::UInt16, DType::UInt32, DType::UInt64, DType::Int32, DType::Float32})
-      prelude.type(type);
   }
 
   std::string entry_point(const ir::Kernel& kernel) override {
@@ -38,7 +35,7 @@ class CudaDialect final : public Dialect {
         prelude_.define("tw_TensorMap", "struct alignas(64) tw_TensorMap { u64 opaque[16]; };"), name);
   }
 
-  std::string shared_memory(const std::string& name) override {
+  std::string shared_memory(const std::string& name, int64_t /*bytes*/) override {
     return fmt::format("extern __shared__ __align__(1024) unsigned char {}[]", name);
   }
 
@@ -47,8 +44,26 @@ class CudaDialect final : public Dialect {
     return prelude_.type(bytes == 4 ? DType::UInt32 : (bytes == 2 ? DType::UInt16 : DType::UInt8));
   }
 
-  std::string cast(const std::string& value, DType from, DType to) override {
-    return cuda_cast(value, from, to, target_, prelude_);
+  std::string widening(DType from) override {
+    const auto from_half = [](std::string_view half) {
+      return fmt::format("f32 y;\nasm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(y) : \"h\"({}));\nreturn y;", half);
+    };
+    if (from == DType::Float16) return from_half("x");
+    if (!converts_fp8(from)) return "";
+    return fmt::format("u32 pair;\nasm(\"cvt.rn.f16x2.{}x2 %0, %1;\" : \"=r\"(pair) : \"h\"(u16(x)));\n{}",
+                       info_of(from).short_name, from_half("u16(pair)"));
+  }
+
+  std::string narrowing(DType to) override {
+    if (bits_of(to) != 16 && !converts_fp8(to)) return "";
+    const std::string_view name = info_of(to).short_name;
+    const std::string form =
+        is_fp8(to) ? fmt::format("satfinite.{}x2.f32 %0, %1, %1", name) : fmt::format("{}.f32 %0, %1", name);
+    return fmt::format("u16 y;\nasm(\"cvt.rn.{};\" : \"=h\"(y) : \"f\"(x));\nreturn y;", form);
+  }
+
+  std::string math_function(std::string_view name, DType type) override {
+    return fmt::format("::{}{}", name, type == DType::Float32 ? "f" : "");
   }
 
   std::string intrinsic(const Expr& e, Operands& operands) override {
@@ -146,6 +161,11 @@ class CudaDialect final : public Dialect {
   }
 
  private:
+  bool converts_fp8(DType type) const {
+    return target_.has(arch::Feature::Fp8Conversion) &&
+           (type == DType::Float8E4M3 || type == DType::Float8E5M2);
+  }
+
   std::string wrap(const std::string& name, std::string_view parameters, std::string_view instruction,
                    std::string_view inputs) {
     return prelude_.function("void", name, parameters, ptx(instruction, inputs) + ";");

@@ -12,6 +12,9 @@ namespace tilewright::emit {
 /// The definitions that stand before the kernels. Only what is used is there, each once.
 class Prelude {
  public:
+  /// Starts with the types that helper functions take for granted.
+  Prelude();
+
   /// Adds `definition` unless `name` is known, and returns `name`.
   std::string define(const std::string& name, const std::string& definition);
   /// A function, from its result type, parameter list and statements.
@@ -48,25 +51,33 @@ class Dialect {
 
   /// Up to the parameter list.
   virtual std::string entry_point(const ir::Kernel& kernel) = 0;
-  virtual std::string tensor_map_parameter(const std::string& name) = 0;
+
   /// Declares `name` as the bytes of the block's shared memory.
-  virtual std::string shared_memory(const std::string& name) = 0;
+  virtual std::string shared_memory(const std::string& name, int64_t bytes) = 0;
   /// A type of 1 to 16 bytes that is loaded and stored whole.
   virtual std::string word_type(int bytes) = 0;
 
-  /// Casts that involve a float. The result binds as tightly as a call.
-  virtual std::string cast(const std::string& value, DType from, DType to) = 0;
+  /// The body of a function of `x` that converts a narrow float to or from float32, or nothing if there is no
+  /// instruction for it. There always is for float16.
+  virtual std::string widening(DType from) = 0;
+  virtual std::string narrowing(DType to) = 0;
+  /// What to call for a function of C's math library, named as for double.
+  virtual std::string math_function(std::string_view name, DType type) = 0;
   /// ShuffleXor and the positions in the launch.
   virtual std::string intrinsic(const Expr& e, Operands& operands) = 0;
 
   /// Statements, without their semicolon.
-  virtual std::string asynchronous_move(const ir::Move& move, Operands& operands) = 0;
-  virtual std::string statement(const ir::MatrixMove& move, Operands& operands) = 0;
   virtual std::string statement(const ir::Mma& mma, Operands& operands) = 0;
-  virtual std::string statement(const ir::TensorCopy& copy, Operands& operands) = 0;
   virtual std::string statement(const ir::Sync& sync, Operands& operands) = 0;
+
+  /// Lowering makes these only for a target with the feature, so by default they are internal errors.
+  virtual std::string asynchronous_move(const ir::Move& move, Operands& operands);
+  virtual std::string statement(const ir::MatrixMove& move, Operands& operands);
+  virtual std::string statement(const ir::TensorCopy& copy, Operands& operands);
+  virtual std::string tensor_map_parameter(const std::string& name);
 };
 
 std::unique_ptr<Dialect> make_cuda_dialect(const arch::Target& target, Prelude& prelude);
+std::unique_ptr<Dialect> make_hip_dialect(const arch::Target& target, Prelude& prelude);
 
 }  // namespace tilewright::emit

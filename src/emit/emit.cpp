@@ -153,7 +153,7 @@ class KernelPrinter {
 
   void declare_buffers() {
     const std::string shared = names_.fresh("shared");
-    if (!kernel_.shared.empty()) line("{};", dialect_.shared_memory(shared));
+    if (!kernel_.shared.empty()) line("{};", dialect_.shared_memory(shared, kernel_.shared_bytes));
     for (const auto& [buffer, offset] : kernel_.shared) {
       line("{0}* const {1} = ({0}*)({2} + {3});", prelude_.type(buffer->dtype), bind(buffer), shared, offset);
     }
@@ -195,7 +195,8 @@ class KernelPrinter {
 
 std::string emit_source(const ir::Function& function, const arch::Target& target) {
   Prelude prelude;
-  const std::unique_ptr<Dialect> dialect = make_cuda_dialect(target, prelude);
+  const std::unique_ptr<Dialect> dialect =
+      (target.vendor == arch::Vendor::Amd ? make_hip_dialect : make_cuda_dialect)(target, prelude);
   std::string kernels;
   for (const ir::Kernel& kernel : function.kernels)
     kernels += "\n" + KernelPrinter(function, kernel, *dialect, prelude).run();

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "emit/casts.h"
 #include "ir/facts.h"
 #include "numeric/convert.h"
 #include "support/diagnostics.h"
@@ -55,9 +56,7 @@ ExpressionPrinter::Code ExpressionPrinter::converted(DType type, const Code& cod
 }
 
 ExpressionPrinter::Code ExpressionPrinter::reinterpreted(const Code& code, DType from, DType to) {
-  const std::string helper =
-      prelude_.function("To", "tw_bits", "From value",
-                        "union { From from; To to; } both{value};\nreturn both.to;", "class To, class From");
+  const std::string helper = bit_cast_function(prelude_);
   const std::string result = prelude_.type(to);
   return {fmt::format("{}<{}, {}>({})", helper, result, prelude_.type(from), code.text)};
 }
@@ -145,7 +144,7 @@ ExpressionPrinter::Code ExpressionPrinter::integer_operation(const Expr& e) {
 ExpressionPrinter::Code ExpressionPrinter::float_operation(const Expr& e) {
   ensure(!is_narrow_float(e->type), "narrow float arithmetic reached the printer");
   const auto libm = [&](std::string_view function) {
-    return call(fmt::format("::{}{}", function, e->type == DType::Float32 ? "f" : ""), e);
+    return call(dialect_.math_function(function, e->type), e);
   };
   switch (e->op) {
     case Op::Add: return infix(e, "+", Sum);
@@ -174,7 +173,7 @@ ExpressionPrinter::Code ExpressionPrinter::print(const Expr& e) {
     case Op::Checked: return print(e->args[0]);
     case Op::Cast:
       if (!is_float(e->type) && !is_float(e->args[0]->type)) return converted(e->type, print(e->args[0]));
-      return {dialect_.cast(value(e->args[0]), e->args[0]->type, e->type)};
+      return {cast_text(value(e->args[0]), e->args[0]->type, e->type, dialect_, prelude_)};
     case Op::Reinterpret: return reinterpreted(print(e->args[0]), e->args[0]->type, e->type);
     case Op::Select: {
       const std::string condition = operand(e->args[0], Logical);

@@ -100,6 +100,9 @@ struct Gemm {
   Expr clear;
   /// float32 operands keep all their digits, rather than running as tf32.
   bool exact = false;
+  /// As in lang::GemmOptions.
+  int k_pack = 0;
+  std::string instruction;
   GemmPlan plan;
 };
 

@@ -87,6 +87,9 @@ void check_gemm(const ir::Gemm& gemm, SourceLocation where) {
     fail_at<CompileError>(where, "gemm accumulates into a fragment, and '{}' is not one; use alloc_fragment",
                           gemm.c.buffer->name);
   }
+  if (gemm.k_pack < 0 || (gemm.k_pack != 0 && !is_power_of_two(gemm.k_pack))) {
+    fail_at<CompileError>(where, "k_pack must be a power of two, such as 1 or 2, not {}", gemm.k_pack);
+  }
   const auto [m, k] = matrix_shape(gemm.a, gemm.transpose_a, where);
   const auto [b_k, n] = matrix_shape(gemm.b, gemm.transpose_b, where);
   const auto [c_m, c_n] = matrix_shape(gemm.c, false, where);

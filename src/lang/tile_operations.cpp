@@ -108,7 +108,9 @@ void Builder::gemm(const Operand& a, const Operand& b, const Operand& c, const G
                 .transpose_b = settings.transpose_b,
                 .policy = settings.policy,
                 .clear = bind("clear", cast(settings.clear_accum, DType::Bool)),
-                .exact = settings.exact};
+                .exact = settings.exact,
+                .k_pack = settings.k_pack,
+                .instruction = settings.instruction};
   check_gemm(gemm, s.where);
   s.append(std::move(gemm));
 }

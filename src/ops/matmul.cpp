@@ -117,7 +117,7 @@ Kernel matmul_kernel(const TensorView& a, const TensorView& b, const std::option
       .out = {result_type(a.dtype, out, options), out ? order_of(*out, Order::RowMajor) : Order::Packed},
       .accumulate = options.accumulate,
       .exact = a.dtype == Float32 && !options.tf32,
-      .promote = is_fp8(a.dtype) && !options.fast_accum};
+      .promote = is_fp8(a.dtype) && !options.fast_accum && recipe.target->vendor == arch::Vendor::Nvidia};
   recipe.config = choose_matmul_config(recipe.problem, a.shape[0], b.shape[1], a.shape[1], *recipe.target);
   return kernel_for(recipe, options.executor);
 }

@@ -28,7 +28,7 @@ constexpr auto kTiles = std::to_array<Tile>({
 /// A tile row of K fills one swizzled line of shared memory.
 constexpr int kRowBytes = 128;
 constexpr int kMostStages = 8;
-constexpr int kMostAccumulatorRegisters = 192;
+
 /// What each warp's results take on their way out, and the barriers.
 constexpr int kStagingBytesPerWarp = 4096;
 constexpr int kBarrierBytes = 1024;
@@ -46,9 +46,11 @@ bool runs_on_fmas(const MatmulProblem& problem) { return problem.exact || proble
 bool fits_registers(const MatmulProblem& problem, Tile tile, const arch::Target& target) {
   const int registers =
       tile.m * tile.n / tile.threads * bytes_of(problem.accumulator()) / 4 * (problem.promote ? 2 : 1);
-  const bool operands_in_registers = runs_on_fmas(problem) || !target.has(arch::Feature::TensorCopy);
-  return registers <=
-             (operands_in_registers ? kMostAccumulatorRegisters * 2 / 3 : kMostAccumulatorRegisters) &&
+  // Without tensor copies the operands pass through registers too, and without any asynchronous copy so do
+  // the next tiles.
+  const int quarters =
+      target.has(arch::Feature::TensorCopy) ? 3 : (target.has(arch::Feature::AsyncCopy) ? 2 : 1);
+  return registers <= (target.registers_per_thread + 1) / 4 * quarters &&
          !(runs_on_fmas(problem) && tile.n > 128);
 }
 
@@ -58,7 +60,9 @@ MatmulConfig complete(const MatmulProblem& problem, Tile tile, int64_t tiles_m, 
   const int reserved = has_producer ? tile.threads / target.lanes * kStagingBytesPerWarp + kBarrierBytes : 0;
   const int room = (target.shared_bytes_per_block - reserved) / ((tile.m + tile.n) * kRowBytes);
   // Without a producer, latency is hidden by several blocks to a multiprocessor rather than by depth.
-  const int stages = std::min(room, has_producer && !runs_on_fmas(problem) ? kMostStages : 3);
+  int stages = std::min(room, has_producer && !runs_on_fmas(problem) ? kMostStages : 3);
+  // The second stage is then in registers.
+  if (!target.has(arch::Feature::AsyncCopy)) stages = 2;
   // A pair shares its wider operand, and an odd count along the other axis wastes a block in each row.
   const int64_t paired = tile.n > tile.m ? tiles_m : tiles_n;
   const bool pairs = target.has(arch::Feature::Clusters) && tiles_m * tiles_n > target.multiprocessors &&

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "layout/tiles.h"
 #include "passes/gemm_plan.h"
@@ -25,6 +26,7 @@ class GemmExpansion {
 
   ir::Block expand() {
     const std::optional<ir::GemmPlan> plan = plan_gemm(gemm_, context_);
+    if (!plan && !gemm_.instruction.empty()) refuse_named_instruction();
     const ir::Region result = gemm_.c;
     ir::Block out;
     if (plan) {
@@ -104,22 +106,31 @@ class GemmExpansion {
     return out;
   }
 
-  /// Shared operands are loaded one instruction deep at a time. Fragments are already in registers, whole.
+  /// How many instructions' worth of K to load at once, where each lane fetches its own operands.
+  int64_t k_pack() const {
+    const arch::Instruction& instruction = *gemm_.plan.instruction;
+    const int64_t lane_bits = instruction.a.size(Input::Register) * bits_of(instruction.a_type);
+    return std::gcd(shape_.k / instruction.k, gemm_.k_pack != 0 ? gemm_.k_pack : ceil_div(128, lane_bits));
+  }
+
+  /// Shared operands are loaded a few instructions deep at a time. Fragments are already in registers, whole.
   ir::Block through_registers() {
     const arch::Instruction& instruction = *gemm_.plan.instruction;
     const bool all_shared = gemm_.a.buffer->space == Space::Shared && gemm_.b.buffer->space == Space::Shared;
-    const GemmShape part{shape_.m, shape_.n, all_shared ? instruction.k : shape_.k};
+    const bool packed = all_shared && !context_.target.has(arch::Feature::MatrixLoad);
+    const GemmShape part{shape_.m, shape_.n, all_shared ? instruction.k * (packed ? k_pack() : 1) : shape_.k};
+    const Layout a = a_layout(gemm_.plan, part, context_.threads);
+    const Layout b = b_layout(gemm_.plan, part, context_.threads);
+    const std::pair<DType, DType> types = operand_types(instruction);
     ir::Block out = cleared();
     append(out, repeated("kk", shape_.k / part.k, [&](const Expr& index) {
              ir::Block body;
              ir::Gemm slice = gemm_;
              slice.clear = false;
-             slice.a =
-                 in_registers(k_slice(gemm_.a, !gemm_.transpose_a, index * part.k, part.k), gemm_.transpose_a,
-                              instruction.a_type, a_layout(gemm_.plan, part, context_.threads), body);
-             slice.b =
-                 in_registers(k_slice(gemm_.b, gemm_.transpose_b, index * part.k, part.k), gemm_.transpose_b,
-                              instruction.b_type, b_layout(gemm_.plan, part, context_.threads), body);
+             slice.a = in_registers(k_slice(gemm_.a, !gemm_.transpose_a, index * part.k, part.k),
+                                    gemm_.transpose_a, types.first, packed ? with_k_in_runs(a, 1) : a, body);
+             slice.b = in_registers(k_slice(gemm_.b, gemm_.transpose_b, index * part.k, part.k),
+                                    gemm_.transpose_b, types.second, packed ? with_k_in_runs(b, 0) : b, body);
              body.push_back({slice, where_});
              return body;
            }));
@@ -165,6 +176,24 @@ class GemmExpansion {
                        name_of(gemm_.a.buffer->dtype), name_of(gemm_.b.buffer->dtype));
   }
 
+  [[noreturn]] void refuse_named_instruction() const {
+    const auto available = arch::instructions_for(context_.target);
+    const auto found = std::ranges::find(available, gemm_.instruction, &arch::Instruction::name);
+    if (found == available.end()) {
+      fail_at<CompileError>(where_,
+                            "{} has no instruction '{}'; `tilewright instructions --target {}` lists them",
+                            context_.target.name, gemm_.instruction, context_.target.name);
+    }
+    const arch::Instruction& named = **found;
+    fail_at<CompileError>(where_,
+                          "{} into {} cannot use {}, which multiplies one {} x {} x {} block of {} and {} "
+                          "into {} with {} threads; "
+                          "match those types, and use multiples of those sizes",
+                          description(), name_of(gemm_.c.buffer->dtype), named.name, named.m, named.n,
+                          named.k, name_of(named.a_type), name_of(named.b_type), name_of(named.d_type),
+                          named.lanes);
+  }
+
   void explain_fmas() {
     if (gemm_.exact && gemm_.a.buffer->dtype == DType::Float32) return;
     context_.remark(
@@ -179,7 +208,7 @@ class GemmExpansion {
     const bool has_faster = std::ranges::any_of(available, [&](const arch::Instruction* other) {
       return other->asynchronous && other->a_type == chosen.a_type;
     });
-    if (has_faster && !chosen.asynchronous) {
+    if (has_faster && !chosen.asynchronous && gemm_.instruction.empty()) {
       context_.remark(
           where_, fmt::format("{} uses {}: the faster instructions need threads in multiples of 128, M in "
                               "multiples of 64 and B in shared memory, with K innermost unless it is 16-bit",

@@ -62,6 +62,9 @@ struct Context {
   /// Shared buffers whose accesses are ordered by other means than block barriers.
   std::set<ir::Buffer> self_ordered;
 
+  /// Views of tensors that are used only where the access is known to be inside.
+  std::set<ir::Buffer> unmasked;
+
   /// What one extra thread runs for each tile, beside `kernel.body`.
   ir::Block producer;
   /// Run once: by one thread before all else; by every thread before its first tile; after the last tile.

@@ -32,9 +32,9 @@ class Flattener {
 
  private:
   /// A wide move's first element speaks for the rest: it is aligned, and so is the end of the row.
-  static Expr inside(const ir::Buffer& buffer, const std::vector<Expr>& indices) {
+  Expr inside(const ir::Buffer& buffer, const std::vector<Expr>& indices) const {
     Expr all = true;
-    if (buffer->space != ir::Space::Global) return all;
+    if (buffer->space != ir::Space::Global || context_.unmasked.contains(buffer)) return all;
     for (size_t axis = 0; axis < indices.size(); ++axis)
       all = all && indices[axis] >= 0 && indices[axis] < buffer->shape[axis];
     return all;

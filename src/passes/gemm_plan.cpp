@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace tilewright::passes {
 namespace {
@@ -12,9 +13,13 @@ int64_t spare_groups(const ir::GemmPlan& plan, int threads) {
   return threads / (plan.instruction->lanes * plan.groups_m * plan.groups_n);
 }
 
-/// How well an instruction's operand type serves a buffer's: 2 as it is, 1 after an exact widening, else 0.
+Layout transposed(const Layout& layout) { return layout.project(std::array{1, 0}, 2); }
+
+/// How well an instruction's operand type serves a buffer's: 3 as it is, 2 by ignoring digits, 1 after an
+/// exact widening, else 0.
 int input_fit(DType given, DType taken, bool exact) {
-  if (given == taken || (given == DType::Float32 && taken == DType::TFloat32 && !exact)) return 2;
+  if (given == taken) return 3;
+  if (given == DType::Float32 && taken == DType::TFloat32 && !exact) return 2;
   return is_fp8(given) && taken == DType::Float16 ? 1 : 0;
 }
 
@@ -47,9 +52,34 @@ GemmShape shape_of(const ir::Gemm& gemm) {
   return {gemm.c.extents.end()[-2], gemm.c.extents.back(), gemm.a.extents.end()[gemm.transpose_a ? -2 : -1]};
 }
 
+bool runs_exchanged(const arch::Instruction& instruction) {
+  const bool down_columns = std::ranges::none_of(instruction.d.digits(), [](const layout::Digit& digit) {
+    return digit.input == Input::Register && digit.axis == 1 && digit.extent > 1;
+  });
+  return down_columns && instruction.m == instruction.n && instruction.b.has_value();
+}
+
+std::pair<DType, DType> operand_types(const arch::Instruction& instruction) {
+  if (runs_exchanged(instruction)) return {instruction.b_type, instruction.a_type};
+  return {instruction.a_type, instruction.b_type};
+}
+
+Layout with_k_in_runs(const Layout& operand, int axis) {
+  std::vector<layout::Digit> digits = operand.digits();
+  int64_t stride = 1;
+  for (const Input input : {Input::Register, Input::Thread}) {
+    for (layout::Digit& digit : digits) {
+      if (digit.input == input && digit.axis == axis)
+        digit.stride = std::exchange(stride, stride * digit.extent);
+    }
+  }
+  return Layout(operand.rank(), std::move(digits)).canonical();
+}
+
 Layout accumulator_layout(const ir::GemmPlan& plan, GemmShape shape, int threads) {
   const arch::Instruction& instruction = *plan.instruction;
-  return instruction.d.repeat(Input::Register, shape.n / plan.groups_n / instruction.n, 1)
+  return (runs_exchanged(instruction) ? transposed(instruction.d) : instruction.d)
+      .repeat(Input::Register, shape.n / plan.groups_n / instruction.n, 1)
       .repeat(Input::Register, shape.m / plan.groups_m / instruction.m, 0)
       .repeat(Input::Thread, plan.groups_m, 0)
       .repeat(Input::Thread, plan.groups_n, 1)
@@ -59,7 +89,8 @@ Layout accumulator_layout(const ir::GemmPlan& plan, GemmShape shape, int threads
 
 Layout a_layout(const ir::GemmPlan& plan, GemmShape shape, int threads) {
   const arch::Instruction& instruction = *plan.instruction;
-  return instruction.a.repeat(Input::Register, shape.k / instruction.k, 1)
+  return (runs_exchanged(instruction) ? transposed(instruction.b.value()) : instruction.a)
+      .repeat(Input::Register, shape.k / instruction.k, 1)
       .repeat(Input::Register, shape.m / plan.groups_m / instruction.m, 0)
       .repeat(Input::Thread, plan.groups_m, 0)
       .repeat(Input::Thread, plan.groups_n * spare_groups(plan, threads), kReplicated)
@@ -68,7 +99,7 @@ Layout a_layout(const ir::GemmPlan& plan, GemmShape shape, int threads) {
 
 Layout b_layout(const ir::GemmPlan& plan, GemmShape shape, int threads) {
   const arch::Instruction& instruction = *plan.instruction;
-  return instruction.b.value()
+  return (runs_exchanged(instruction) ? transposed(instruction.a) : instruction.b.value())
       .repeat(Input::Register, shape.k / instruction.k, 0)
       .repeat(Input::Register, shape.n / plan.groups_n / instruction.n, 1)
       .repeat(Input::Thread, plan.groups_m, kReplicated)
@@ -95,16 +126,18 @@ std::optional<ir::GemmPlan> plan_gemm(const ir::Gemm& gemm, const Context& conte
   const GemmShape shape = shape_of(gemm);
   const auto existing = context.layouts.find(gemm.c.buffer);
   std::optional<ir::GemmPlan> best;
-  std::array<int64_t, 7> best_score{};
+  std::array<int64_t, 8> best_score{};
   for (const arch::Instruction* instruction : arch::instructions_for(context.target)) {
     if (!instruction->tiles_on(context.target)) continue;
-    const int inputs = input_fit(gemm.a.buffer->dtype, instruction->a_type, gemm.exact) *
-                       input_fit(gemm.b.buffer->dtype, instruction->b_type, gemm.exact);
+    if (!gemm.instruction.empty() && gemm.instruction != instruction->name) continue;
+    const auto [a_type, b_type] = operand_types(*instruction);
+    const int inputs = input_fit(gemm.a.buffer->dtype, a_type, gemm.exact) *
+                       input_fit(gemm.b.buffer->dtype, b_type, gemm.exact);
     const int result = result_fit(gemm.c.buffer->dtype, instruction->d_type);
     if (inputs * result == 0 || context.threads % instruction->lanes != 0 || shape.k % instruction->k != 0)
       continue;
     if (instruction->asynchronous) {
-      const bool b_as_is = input_fit(gemm.b.buffer->dtype, instruction->b_type, gemm.exact) == 2;
+      const bool b_as_is = input_fit(gemm.b.buffer->dtype, instruction->b_type, gemm.exact) >= 2;
       if (!b_as_is || !fits_registers(*instruction, context)) continue;
       if (readable_panel(gemm.b, gemm.transpose_b, instruction->n, *instruction) == 0) continue;
     }
@@ -116,13 +149,14 @@ std::optional<ir::GemmPlan> plan_gemm(const ir::Gemm& gemm, const Context& conte
         const ir::GemmPlan plan{instruction, along_m, along_n};
         const bool keeps_layout = existing != context.layouts.end() &&
                                   existing->second == accumulator_layout(plan, shape, context.threads);
-        const std::array<int64_t, 7> score{inputs,
+        const std::array<int64_t, 8> score{inputs,
                                            result,
                                            keeps_layout ? 1 : 0,
                                            instruction->asynchronous ? 1 : 0,
                                            along_m * along_n,
                                            policy_score(gemm, plan, shape),
-                                           int64_t{instruction->m} * instruction->n * instruction->k};
+                                           instruction->k,
+                                           int64_t{instruction->m} * instruction->n};
         if (best && score <= best_score) continue;
         best = plan;
         best_score = score;

@@ -20,6 +20,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"choose_shared_layouts", choose_shared_layouts},
     {"specialize_warps", specialize_warps},
     {"pipeline_copies", pipeline_copies},
+    {"prefetch_into_registers", prefetch_into_registers},
     {"order_blocks", order_blocks},
     {"expand_tile_operations", expand_tile_operations},
     {"infer_layouts", infer_layouts},

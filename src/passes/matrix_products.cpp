@@ -44,14 +44,15 @@ ir::Block lower_gemm(const ir::Gemm& gemm, const Context& context) {
   const auto one = [&](const Expr& m, const Expr& n, const Expr& k) -> ir::Block {
     const Expr row = (group % gemm.plan.groups_m * along_m + m) * instruction.m;
     const Expr column = (group / gemm.plan.groups_m % gemm.plan.groups_n * along_n + n) * instruction.n;
-    return {
-        {ir::Mma{&instruction,
-                 a_in_registers ? register_operand(gemm.a, instruction.a, m * along_k + k)
-                                : shared_operand(gemm.a, !gemm.transpose_a, row, k * instruction.k, context),
-                 instruction.b ? register_operand(gemm.b, *instruction.b, n * along_k + k)
-                               : shared_operand(gemm.b, gemm.transpose_b, column, k * instruction.k, context),
-                 register_operand(gemm.c, instruction.d, m * along_n + n).start,
-                 instruction.asynchronous ? !gemm.clear || k != 0 : Expr()}}};
+    ir::Mma mma{&instruction,
+                a_in_registers ? register_operand(gemm.a, instruction.a, m * along_k + k)
+                               : shared_operand(gemm.a, !gemm.transpose_a, row, k * instruction.k, context),
+                instruction.b ? register_operand(gemm.b, *instruction.b, n * along_k + k)
+                              : shared_operand(gemm.b, gemm.transpose_b, column, k * instruction.k, context),
+                register_operand(gemm.c, instruction.d, m * along_n + n).start,
+                instruction.asynchronous ? !gemm.clear || k != 0 : Expr()};
+    if (runs_exchanged(instruction)) std::swap(mma.a, mma.b);
+    return {{std::move(mma)}};
   };
   ir::Block products = repeated("kk", along_k, [&](const Expr& k) {
     return repeated("mi", along_m, [&](const Expr& m) {

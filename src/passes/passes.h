@@ -22,6 +22,9 @@ void specialize_warps(Context& context);
 /// Issues the remaining pipelined copies early, as asynchronous moves into a ring of stages.
 void pipeline_copies(Context& context);
 
+/// Loads what is still left one iteration early, into registers, on any target and at any alignment.
+void prefetch_into_registers(Context& context);
+
 /// Derives the block indices from the launch: panels, clusters and the loop over tiles.
 void order_blocks(Context& context);
 

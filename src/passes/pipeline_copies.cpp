@@ -1,5 +1,4 @@
 #include <numeric>
-#include <utility>
 
 #include "layout/tiles.h"
 #include "passes/passes.h"
@@ -58,7 +57,7 @@ std::vector<EarlyCopy> choose_copies(const ir::For& loop, Context& context) {
     const int width = move_width(prefetch.copy, context);
     if (width * bytes_of(target.buffer->dtype) < kLeastAsyncBytes) {
       context.remark(where,
-                     fmt::format("the copy into '{}' is not issued early: the rows that it reads of '{}' are "
+                     fmt::format("the copy into '{}' is not asynchronous: the rows that it reads of '{}' are "
                                  "not aligned to {} bytes",
                                  target.buffer->name, source.buffer->name, kLeastAsyncBytes));
       continue;
@@ -87,31 +86,24 @@ ir::Block pipeline(ir::For& loop, Context& context) {
   return repeated("first", ahead, [&](const Expr& index) { return issue(copies, loop, index, context); });
 }
 
-void pipeline_loops(ir::Block& block, Context& context) {
-  for (size_t i = 0; i < block.size(); ++i) {
-    ir::visit_fields(block[i], {.block = [&](ir::Block& body) { pipeline_loops(body, context); }});
-    auto* loop = block[i].as<ir::For>();
-    if (loop == nullptr || loop->stages < 2) continue;
-    bool holds_pipeline = false;
-    ir::walk(std::as_const(loop->body), [&](const ir::Stmt& inner) {
-      const auto* marker = inner.as<ir::Sync>();
-      holds_pipeline = holds_pipeline || (marker != nullptr && marker->kind == SyncKind::CopyCommit);
-    });
-    if (holds_pipeline) {
-      context.remark(block[i].where,
-                     "this loop's copies are not issued early: a loop inside it is pipelined");
-      continue;
-    }
-    const ir::Block prologue = pipeline(*loop, context);
-    block.insert(block.begin() + static_cast<ptrdiff_t>(i), prologue.begin(), prologue.end());
-    i += prologue.size();
-  }
+/// Waits count a thread's groups in order, so the groups of two loops must not interleave.
+bool holds_pipeline(const ir::For& loop) {
+  bool found = false;
+  ir::walk(loop.body, [&](const ir::Stmt& inner) {
+    const auto* marker = inner.as<ir::Sync>();
+    found = found || (marker != nullptr && marker->kind == SyncKind::CopyCommit);
+  });
+  return found;
 }
 
 }  // namespace
 
 void pipeline_copies(Context& context) {
-  if (context.target.has(arch::Feature::AsyncCopy)) pipeline_loops(context.kernel.body, context);
+  if (!context.target.has(arch::Feature::AsyncCopy)) return;
+  rewrite_pipelined_loops(context.kernel.body, [&](ir::Stmt& stmt) {
+    ir::For& loop = *stmt.as<ir::For>();
+    return holds_pipeline(loop) ? ir::Block{} : pipeline(loop, context);
+  });
 }
 
 }  // namespace tilewright::passes

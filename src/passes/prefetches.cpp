@@ -119,6 +119,17 @@ std::vector<Prefetch> find_prefetches(const ir::For& loop, Context& context) {
   return Finder(loop, context).run();
 }
 
+void rewrite_pipelined_loops(ir::Block& block, const std::function<ir::Block(ir::Stmt&)>& rule) {
+  for (size_t i = 0; i < block.size(); ++i) {
+    ir::visit_fields(block[i], {.block = [&](ir::Block& body) { rewrite_pipelined_loops(body, rule); }});
+    const auto* loop = block[i].as<ir::For>();
+    if (loop == nullptr || loop->stages < 2) continue;
+    const ir::Block prologue = rule(block[i]);
+    block.insert(block.begin() + static_cast<ptrdiff_t>(i), prologue.begin(), prologue.end());
+    i += prologue.size();
+  }
+}
+
 void use_stage(ir::Block& block, const ir::Buffer& tile, const ir::Buffer& staged, const Expr& stage) {
   ir::redirect(block, [&](ir::Buffer& buffer, std::vector<Expr>& indices) {
     if (buffer != tile) return;

@@ -18,6 +18,10 @@ struct Prefetch {
 /// Leaves a remark for each global to shared copy that does not qualify.
 std::vector<Prefetch> find_prefetches(const ir::For& loop, Context& context);
 
+/// Calls `rule` on each loop of two or more stages, inner ones first, and puts what it returns before the
+/// loop. The kernel stays whole meanwhile, for `find_prefetches` to read.
+void rewrite_pipelined_loops(ir::Block& block, const std::function<ir::Block(ir::Stmt&)>& rule);
+
 /// Makes the block use stage `stage` of `staged` in place of `tile`.
 void use_stage(ir::Block& block, const ir::Buffer& tile, const ir::Buffer& staged, const Expr& stage);
 

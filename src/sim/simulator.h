@@ -15,7 +15,8 @@ namespace tilewright::sim {
 struct Value {
   /// A scalar, in numeric/convert.h's form.
   uint64_t bits = 0;
-  /// A tensor's element 0, and the least and greatest element offsets that belong to it (0 and -1 if none do).
+  /// A tensor's element 0, and the least and greatest element offsets that belong to it (0 and -1 if none
+  /// do).
   std::byte* data = nullptr;
   int64_t first = 0;
   int64_t last = -1;
@@ -42,8 +43,8 @@ struct Launch {
   bool check = false;
 };
 
-/// Runs one kernel of a lowered function on CPU threads. Throws KernelError, with the source line, for a stray
-/// access or a deadlock.
+/// Runs one kernel of a lowered function on CPU threads. Throws KernelError, with the source line, for a
+/// stray access or a deadlock.
 void run(const ir::Function& function, const ir::Kernel& kernel, const arch::Target& target,
          const Launch& launch);
 

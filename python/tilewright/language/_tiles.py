@@ -42,14 +42,16 @@ def gemm(
     transpose_B: bool = False,
     policy: GemmWarpPolicy = GemmWarpPolicy.Square,
     clear_accum: Any = False,
-    k_pack: int = 1,
+    k_pack: int | None = None,
     *,
     precision: str | None = None,
+    instruction: str | None = None,
     annotations: Any = None,
 ) -> None:
     """`C += A @ B`, or `C = A @ B` where `clear_accum` holds. With `transpose_B`, B is stored [N, K].
 
-    float32 operands run as tf32, unless `precision` is "exact". `k_pack` is a hint, and is ignored.
+    On NVIDIA, float32 operands run as tf32 unless `precision` is "exact". On AMD, `k_pack` is how many
+    instructions' worth of K each load fetches. `instruction` names the matrix instruction to use.
     """
     if precision not in (None, "exact"):
         fail(f"precision must be None or 'exact', but is {precision!r}")
@@ -64,6 +66,8 @@ def gemm(
         policy=policy,
         clear_accum=to_expr(clear_accum),
         exact=precision == "exact",
+        k_pack=k_pack or 0,
+        instruction=instruction or "",
     )
 
 

@@ -5,6 +5,11 @@
 
 namespace tilewright::emit {
 
+Prelude::Prelude() {
+  for (const DType common : {DType::UInt16, DType::UInt32, DType::UInt64, DType::Int32, DType::Float32})
+    type(common);
+}
+
 std::string Prelude::define(const std::string& name, const std::string& definition) {
   if (known_.insert(name).second) text_ += definition + "\n";
   return name;
@@ -30,6 +35,19 @@ std::string Prelude::type(DType type) {
   if (type == DType::Float32) meaning = "float";
   if (type == DType::Float64) meaning = "double";
   return define(name, fmt::format("using {} = {};", name, meaning));
+}
+
+std::string Dialect::asynchronous_move(const ir::Move&, Operands&) {
+  internal_error("the target has no asynchronous moves");
+}
+std::string Dialect::statement(const ir::MatrixMove&, Operands&) {
+  internal_error("the target has no matrix moves");
+}
+std::string Dialect::statement(const ir::TensorCopy&, Operands&) {
+  internal_error("the target has no tensor copies");
+}
+std::string Dialect::tensor_map_parameter(const std::string&) {
+  internal_error("the target has no tensor maps");
 }
 
 }  // namespace tilewright::emit

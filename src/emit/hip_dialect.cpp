@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <array>
+
+#include "emit/casts.h"
+#include "support/diagnostics.h"
+
+namespace tilewright::emit {
+namespace {
+
+using ir::Op;
+using ir::SyncKind;
+
+// What clang lowers accurately with no device library: these for both float types, and these for float32.
+constexpr auto kExactFunctions = std::to_array<std::string_view>(
+    {"fmin", "fmax", "fabs", "fma", "sqrt", "floor", "ceil", "trunc", "nearbyint", "copysign"});
+constexpr auto kSingleFunctions =
+    std::to_array<std::string_view>({"exp", "exp2", "exp10", "log", "log2", "log10"});
+
+class HipDialect final : public Dialect {
+ public:
+  HipDialect(const arch::Target& target, Prelude& prelude) : target_(target), prelude_(prelude) {
+    prelude.function_qualifiers = "static inline __attribute__((device, always_inline))";
+  }
+
+  std::string entry_point(const ir::Kernel& kernel) override {
+    threads_ = kernel.threads;
+    // Without the exact size, clang budgets registers for 1024 threads.
+    return fmt::format(
+        R"(extern "C" __attribute__((global, amdgpu_flat_work_group_size({0}, {0}))) void {1})", threads_,
+        kernel.name);
+  }
+
+  std::string shared_memory(const std::string& name, int64_t bytes) override {
+    return fmt::format("__attribute__((shared, aligned(1024))) unsigned char {}[{}]", name, bytes);
+  }
+
+  std::string word_type(int bytes) override {
+    const std::string name = fmt::format("tw_bytes{}", bytes);
+    const std::string element =
+        prelude_.type(bytes >= 4 ? DType::UInt32 : (bytes == 2 ? DType::UInt16 : DType::UInt8));
+    const std::string lanes = bytes > 4 ? fmt::format(", ext_vector_type({})", bytes / 4) : "";
+    return prelude_.define(name,
+                           fmt::format("typedef {} {} __attribute__((may_alias{}));", element, name, lanes));
+  }
+
+  std::string widening(DType from) override {
+    return from == DType::Float16 ? "return tw_bits<_Float16>(x);" : "";
+  }
+  std::string narrowing(DType to) override {
+    return to == DType::Float16 ? "return tw_bits<u16>(_Float16(x));" : "";
+  }
+
+  std::string math_function(std::string_view name, DType type) override {
+    const bool single = type == DType::Float32;
+    const std::string_view suffix = single ? "f" : "";
+    if (std::ranges::count(kExactFunctions, name) != 0 ||
+        (single && std::ranges::count(kSingleFunctions, name) != 0)) {
+      return fmt::format("__builtin_{}{}", name, suffix);
+    }
+    const std::string value = prelude_.type(type);
+    if (name == "rsqrt") {
+      return prelude_.function(value, "tw_rsqrt_" + value, value + " x",
+                               fmt::format("return 1 / __builtin_sqrt{}(x);", suffix));
+    }
+    // Near zero the exponential's form cancels, and the series takes over.
+    if (name == "tanh" && single) {
+      return prelude_.function(value, "tw_tanh", "f32 x",
+                               "const f32 size = __builtin_fabsf(x), s = x * x;\n"
+                               "const f32 series = -1.f / 3 + s * (2.f / 15 + s * (-17.f / 315 + s * (62.f / "
+                               "2835 + s * (-1382.f / 155925 + s * (21844.f / 6081075)))));\n"
+                               "return __builtin_copysignf(size < 0.45f ? size + size * s * series : 1 - 2 / "
+                               "(__builtin_expf(2 * size) + 1), x);");
+    }
+    fail<CompileError>(
+        "{} of {} is not supported on {}; exp, exp2, exp10, log, log2, log10 and tanh of float32 are, and "
+        "sqrt and rsqrt",
+        name, name_of(type), target_.name);
+  }
+
+  std::string intrinsic(const Expr& e, Operands& operands) override {
+    switch (e->op) {
+      case Op::ShuffleXor:
+        return fmt::format("{}({}, {})", shuffle_function(), operands.value(e->args[0]), e->args[1]->bits);
+      case Op::ThreadIndex: return "i32(__builtin_amdgcn_workitem_id_x())";
+      case Op::LaneIndex: return fmt::format("i32(__builtin_amdgcn_workitem_id_x() % {})", target_.lanes);
+      case Op::WarpIndex:
+        return fmt::format("__builtin_amdgcn_readfirstlane(i32(__builtin_amdgcn_workitem_id_x() / {}))",
+                           target_.lanes);
+      case Op::BlockIndex: return fmt::format("i32(__builtin_amdgcn_workgroup_id_{}())", "xyz"[e->bits]);
+      // The hardware counts the grid in threads.
+      case Op::GridSize:
+        return fmt::format("i32(__builtin_amdgcn_grid_size_{}() / {})", "xyz"[e->bits],
+                           e -> bits == 0 ? threads_ : 1);
+      default: internal_error("an intrinsic has no HIP spelling");
+    }
+  }
+
+  std::string statement(const ir::Mma& mma, Operands& operands) override {
+    const arch::Instruction& instruction = *mma.instruction;
+    const arch::Builtin& builtin = instruction.builtin;
+    const auto declare = [](std::string_view name, const std::string& element, int count) {
+      const std::string lanes = count > 1 ? fmt::format(" __attribute__((ext_vector_type({})))", count) : "";
+      return fmt::format("{1}{2} {0};\n__builtin_memcpy(&{0}, {0}_registers, sizeof {0});\n", name, element,
+                         lanes);
+    };
+    const std::string body =
+        declare("a", builtin.a_element, builtin.a_count) + declare("b", builtin.b_element, builtin.b_count) +
+        declare("d", builtin.d_element, builtin.d_count) + "d = " +
+        fmt::format(fmt::runtime(builtin.call), fmt::arg("a", "a"), fmt::arg("b", "b"), fmt::arg("c", "d")) +
+        ";\n__builtin_memcpy(d_registers, &d, sizeof d);";
+    // One mnemonic may serve several types.
+    const std::string name =
+        fmt::format("tw_{}_{}_{}", instruction.name, info_of(instruction.a_type).short_name,
+                    info_of(instruction.b_type).short_name);
+    const std::string helper = prelude_.function(
+        "void", name, "void* d_registers, const void* a_registers, const void* b_registers", body);
+    const std::string d = operands.address(mma.d);
+    const std::string a = operands.address(mma.a.start);
+    return fmt::format("{}({}, {}, {})", helper, d, a, operands.address(mma.b.start));
+  }
+
+  std::string statement(const ir::Sync& sync, Operands& /*operands*/) override {
+    ensure(sync.kind == SyncKind::BlockBarrier || sync.kind == SyncKind::WarpBarrier,
+           "a synchronisation has no HIP spelling");
+    const bool block = sync.kind == SyncKind::BlockBarrier;
+    return prelude_.function(
+               "void", block ? "tw_block_barrier" : "tw_wave_barrier", "",
+               fmt::format(
+                   "__builtin_amdgcn_fence(__ATOMIC_RELEASE, \"{0}\");\n__builtin_amdgcn_{1}_barrier();\n"
+                   "__builtin_amdgcn_fence(__ATOMIC_ACQUIRE, \"{0}\");",
+                   block ? "workgroup" : "wavefront", block ? "s" : "wave")) +
+           "()";
+  }
+
+ private:
+  std::string shuffle_function() {
+    return prelude_.function(
+        "T", "tw_shuffle_xor", "T value, i32 mask",
+        fmt::format(
+            "i32 words[(sizeof value + 3) / 4] = {{}};\n__builtin_memcpy(words, &value, sizeof value);\n"
+            "for (i32& word : words) word = __builtin_amdgcn_ds_bpermute((__builtin_amdgcn_workitem_id_x() % "
+            "{} ^ mask) * 4, word);\n"
+            "__builtin_memcpy(&value, words, sizeof value);\nreturn value;",
+            target_.lanes),
+        "class T");
+  }
+
+  const arch::Target& target_;
+  Prelude& prelude_;
+  int threads_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> make_hip_dialect(const arch::Target& target, Prelude& prelude) {
+  return std::make_unique<HipDialect>(target, prelude);
+}
+
+}  // namespace tilewright::emit
