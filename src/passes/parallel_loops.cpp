@@ -109,9 +109,14 @@ class LoopLowering {
       return result;
     };
     const bool unguarded = ir::is_constant(loop_guard_ && (store ? stores_guard_ : Expr(true)), 1);
-    return {access.buffer, indices,
-            store,         slots_,
-            longest_run(), unmasked_ && unguarded && context_.threads % context_.target.lanes == 0};
+    // Lanes that move one another's elements would need a barrier between the loads and the stores of one
+    // tile.
+    const bool in_place = access.buffer->space == ir::Space::Shared && ir::reads(uses_, access.buffer) &&
+                          ir::writes(uses_, access.buffer);
+    return {
+        access.buffer, indices,
+        store,         slots_,
+        longest_run(), unmasked_ && unguarded && !in_place && context_.threads % context_.target.lanes == 0};
   }
 
   ir::Block asynchronous_moves() const {
