@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,11 +17,17 @@ namespace tilewright::isa {
 struct Options {
   /// Whose rounding to use, such as "h100". Empty means the target's own chip.
   std::string chip;
+  /// RDNA's instructions run on 32 or 64 lanes. 0 means the target's own count.
+  int lanes = 0;
+  /// RDNA's iu8 and iu4 instructions take either sign for each operand. Absent means signed.
+  std::optional<DType> a_type;
+  std::optional<DType> b_type;
 };
 
 struct Element {
   int row = 0;
   int column = 0;
+  int block = 0;
 
   bool operator==(const Element&) const = default;
 };
@@ -34,19 +41,25 @@ class Instruction {
   int m() const;
   int n() const;
   int k() const;
+  /// How many independent products it computes.
+  int blocks() const;
   /// How many threads issue it together.
   int lanes() const;
   DType a_type() const;
   DType b_type() const;
   /// Also C's type.
   DType d_type() const;
+  /// Whether the result is exact, or follows a rule that reproduces results captured from this chip.
+  bool confirmed() const;
 
-  /// [lane][slot] -> the element of operand 'A', 'B' or 'D' that it holds. A slot is one element, counted
-  /// from bit 0 of the lane's first register. Throws ArgumentError for an operand that is never in registers.
-  std::vector<std::vector<Element>> layout(char operand) const;
+  /// [lane][slot] -> the element of operand 'A', 'B' or 'D' that it holds, if any. A slot is one element,
+  /// counted from bit 0 of the lane's first register. Throws ArgumentError for an operand that is never in
+  /// registers.
+  std::vector<std::vector<std::optional<Element>>> layout(char operand) const;
 
   /// D's registers from those of A, B and C: little-endian bytes, lane after lane. A B that is never in
-  /// registers (wgmma) is a row-major n x k matrix instead. Throws ArgumentError for a wrong size.
+  /// registers (wgmma) is a row-major n x k matrix instead. D's unused slots keep C's bits.
+  /// Throws ArgumentError for a wrong size, or if lanes that hold the same element differ.
   std::vector<std::byte> execute(std::span<const std::byte> a, std::span<const std::byte> b,
                                  std::span<const std::byte> c) const;
 
@@ -63,11 +76,11 @@ class Instruction {
   std::shared_ptr<const State> state_;
 };
 
-/// Throws ArgumentError for an unknown target, an instruction that it lacks, or a chip that cannot run its
-/// code.
+/// Throws ArgumentError for an unknown target, an instruction or a form that it lacks, or a chip that cannot
+/// run its code.
 Instruction instruction(std::string_view name, std::string_view target, const Options& options = {});
 
-/// Every matrix instruction of the target.
+/// Every matrix instruction of the target, in each of its forms that has the lanes and types in `options`.
 std::vector<Instruction> instructions(std::string_view target, const Options& options = {});
 
 }  // namespace tilewright::isa

@@ -1,5 +1,7 @@
 #include "tilewright/isa.h"
 
+#include <nanobind/stl/optional.h>
+
 #include "module.h"
 #include "support/diagnostics.h"
 
@@ -42,12 +44,18 @@ std::uint64_t dot(const Instruction& self, const nb::iterable& a, const nb::iter
   return self.dot(to_patterns(a), to_patterns(b), to_pattern(c));
 }
 
+nb::object to_tuple(const std::optional<isa::Element>& element, int blocks) {
+  if (!element) return nb::none();
+  if (blocks > 1) return nb::make_tuple(element->row, element->column, element->block);
+  return nb::make_tuple(element->row, element->column);
+}
+
 nb::list layout(const Instruction& self, const std::string& operand) {
   if (operand.size() != 1) fail<ArgumentError>("the operands are 'A', 'B' and 'D', but got '{}'", operand);
   nb::list lanes;
-  for (const std::vector<isa::Element>& elements : self.layout(operand[0])) {
+  for (const auto& elements : self.layout(operand[0])) {
     nb::list slots;
-    for (const isa::Element& element : elements) slots.append(nb::make_tuple(element.row, element.column));
+    for (const auto& element : elements) slots.append(to_tuple(element, self.blocks()));
     lanes.append(slots);
   }
   return lanes;
@@ -62,22 +70,35 @@ void bind_isa(nb::module_& m) {
       .def_prop_ro("m", &Instruction::m)
       .def_prop_ro("n", &Instruction::n)
       .def_prop_ro("k", &Instruction::k)
+      .def_prop_ro("blocks", &Instruction::blocks)
       .def_prop_ro("lanes", &Instruction::lanes)
       .def_prop_ro("a_type", &Instruction::a_type)
       .def_prop_ro("b_type", &Instruction::b_type)
       .def_prop_ro("d_type", &Instruction::d_type)
-      .def("layout", &layout, "operand"_a, "[lane][slot] -> (row, column), for 'A', 'B' or 'D'.")
+      .def_prop_ro("confirmed", &Instruction::confirmed,
+                   "Whether it is exact, or captures confirm its rounding.")
+      .def("layout", &layout, "operand"_a,
+           "[lane][slot] -> (row, column), (row, column, block) or None, for 'A', 'B' or 'D'.")
       .def("execute", &execute, "a"_a, "b"_a, "c"_a,
            "D's registers from the others', as bytes, lane after lane.")
       .def("dot", &dot, "a"_a, "b"_a, "c"_a, "One element of D from k, k and one bit patterns.")
       .def("__repr__", [](const Instruction& self) {
         return fmt::format("<Instruction {} on {}>", self.name(), self.chip());
       });
-  m.def("instruction", [](const std::string& name, const std::string& target, const std::string& chip) {
-    return isa::instruction(name, target, {chip});
-  });
-  m.def("instructions",
-        [](const std::string& target, const std::string& chip) { return isa::instructions(target, {chip}); });
+  using Type = std::optional<DType>;
+  m.def(
+      "instruction",
+      [](const std::string& name, const std::string& target, const std::string& chip, int lanes, Type a,
+         Type b) {
+        return isa::instruction(name, target, {chip, lanes, a, b});
+      },
+      "name"_a, "target"_a, "chip"_a, "lanes"_a, "a_type"_a.none(), "b_type"_a.none());
+  m.def(
+      "instructions",
+      [](const std::string& target, const std::string& chip, int lanes, Type a, Type b) {
+        return isa::instructions(target, {chip, lanes, a, b});
+      },
+      "target"_a, "chip"_a, "lanes"_a, "a_type"_a.none(), "b_type"_a.none());
 }
 
 }  // namespace tilewright::python

@@ -9,8 +9,12 @@ namespace tilewright::arch {
 
 std::vector<Instruction> mma_sync_instructions();
 std::vector<Instruction> wgmma_instructions();
+std::vector<Instruction> mfma_instructions();
+std::vector<Instruction> wmma_instructions();
 
-/// Throws InternalError unless the layouts cover exactly the operands, in whole registers of every lane.
+bool has_form(const Instruction& record, const InstructionForm& form);
+
+/// Throws InternalError unless the layouts cover the operands, in whole registers of every lane.
 void check_record(const Instruction& instruction);
 
 }  // namespace tilewright::arch

@@ -27,6 +27,8 @@ class Catalogue {
   Catalogue() {
     families_.push_back(mma_sync_instructions());
     families_.push_back(wgmma_instructions());
+    families_.push_back(mfma_instructions());
+    families_.push_back(wmma_instructions());
     for (const auto& family : families_) {
       for (const Instruction& record : family) {
         check_record(record);
@@ -58,11 +60,8 @@ const Instruction& choose_form(std::string_view name, const Target& target, cons
   for (const Instruction* r : instructions_for(target)) {
     if (r->name != name) continue;
     forms.push_back(fmt::format("{} x {} on {} lanes", name_of(r->a_type), name_of(r->b_type), r->lanes));
-    const bool fits = (form.lanes == 0 || form.lanes == r->lanes) &&
-                      form.a_type.value_or(r->a_type) == r->a_type &&
-                      form.b_type.value_or(r->b_type) == r->b_type;
     // Families list the preferred form first.
-    if (fits && chosen == nullptr) chosen = r;
+    if (chosen == nullptr && has_form(*r, form)) chosen = r;
   }
   if (chosen != nullptr) return *chosen;
   fail<ArgumentError>(
@@ -84,6 +83,12 @@ bool Instruction::tiles_on(const Target& target) const {
          is_unpadded(d, m, n);
 }
 
+bool has_form(const Instruction& record, const InstructionForm& form) {
+  return (form.lanes == 0 || form.lanes == record.lanes) &&
+         form.a_type.value_or(record.a_type) == record.a_type &&
+         form.b_type.value_or(record.b_type) == record.b_type;
+}
+
 void check_record(const Instruction& r) {
   const bool consistent = covers(r, r.a, r.m, r.k, r.a_type) && covers(r, r.d, r.m, r.n, r.d_type) &&
                           (r.b ? covers(r, *r.b, r.k, r.n, r.b_type) : r.asynchronous) && r.cycles > 0 &&
@@ -93,17 +98,20 @@ void check_record(const Instruction& r) {
 
 std::span<const Instruction* const> instructions_for(const Target& target) {
   static const Catalogue catalogue;
-  return catalogue.of(target.name);
+  // A chip's early steppings have its instructions.
+  return catalogue.of(target.buildable ? target.name : find_target(target.chip).name);
 }
 
 const Instruction& find_instruction(std::string_view name, const Target& target,
                                     const InstructionForm& form) {
   if (lookup(name, target) != nullptr) return choose_form(name, target, form);
+  std::vector<std::string_view> able;
   for (const Target& other : targets()) {
-    if (const Instruction* record = lookup(name, other)) {
-      fail<ArgumentError>("{} lacks the instruction '{}'; it needs {}", target.name, name,
-                          fmt::join(record->targets, " or "));
-    }
+    if (other.buildable && lookup(name, other) != nullptr) able.push_back(other.name);
+  }
+  if (!able.empty()) {
+    fail<ArgumentError>("{} lacks the instruction '{}'; it needs {}", target.name, name,
+                        fmt::join(able, " or "));
   }
   const auto records = instructions_for(target);
   if (records.empty()) fail<ArgumentError>("{} has no matrix instructions, so no '{}'", target.name, name);

@@ -1,5 +1,6 @@
 #include "tilewright/isa.h"
 
+#include "arch/families.h"
 #include "arch/instruction.h"
 #include "arch/matrix_unit.h"
 #include "arch/rounding.h"
@@ -10,71 +11,112 @@ namespace tilewright::isa {
 namespace {
 
 using Bytes = std::vector<std::byte>;
-using Table = std::vector<std::vector<Element>>;
+using Table = std::vector<std::vector<std::optional<Element>>>;
 
-Table tabulate(const layout::Layout& layout) {
+Table tabulate(const layout::Layout& layout, int rows, int columns) {
   Table table(layout.size(layout::Input::Thread));
   const int64_t slots = layout.size(layout::Input::Register);
   for (int64_t lane = 0; lane < std::ssize(table); ++lane) {
     for (int64_t slot = 0; slot < slots; ++slot) {
-      const auto element = layout.element_at<int64_t>({.slot = slot, .thread = lane});
-      table[lane].push_back({static_cast<int>(element[0]), static_cast<int>(element[1])});
+      const auto at = layout.element_at<int64_t>({.slot = slot, .thread = lane});
+      const Element element{static_cast<int>(at[0]), static_cast<int>(at[1]),
+                            at.size() > 2 ? static_cast<int>(at[2]) : 0};
+      const bool used = element.row < rows && element.column < columns;
+      table[lane].push_back(used ? std::optional(element) : std::nullopt);
     }
   }
   return table;
 }
 
-/// Moves one operand between its registers and a dense row-major matrix.
+Table table_of(const arch::Instruction& record, char operand) {
+  if (operand == 'A') return tabulate(record.a, record.m, record.k);
+  if (operand == 'D') return tabulate(record.d, record.m, record.n);
+  if (operand != 'B')
+    fail<ArgumentError>("unknown operand '{}'; ask for A, B or D (C is laid out as D)", operand);
+  if (!record.b) {
+    fail<ArgumentError>("B of {} is read from shared memory and is never in registers; ask for A or D",
+                        record.name);
+  }
+  return tabulate(*record.b, record.k, record.n);
+}
+
+/// Moves operand 'A', 'B' or 'C' between its registers and dense matrices, one block after another. B's are
+/// n x k.
 class Fragment {
  public:
-  Fragment(const layout::Layout& layout, DType type)
-      : bits_(bits_of(type)), matrix_bytes_(layout.extent(0) * layout.extent(1) * bits_ / 8) {
-    const int64_t columns = layout.extent(1);
-    for (const auto& lane : tabulate(layout)) {
-      for (const Element& element : lane) matrix_index_.push_back(element.row * columns + element.column);
+  Fragment(const arch::Instruction& record, char operand)
+      : record_(record),
+        operand_(operand),
+        bits_(bits_of(operand == 'A'   ? record.a_type
+                      : operand == 'B' ? record.b_type
+                                       : record.d_type)),
+        rows_(operand == 'B' ? record.n : record.m),
+        columns_(operand == 'C' ? record.n : record.k) {
+    for (const auto& lane : table_of(record, operand == 'C' ? 'D' : operand)) {
+      for (const std::optional<Element>& element : lane)
+        places_.push_back(element ? place_of(*element) : kUnused);
     }
   }
 
-  size_t register_bytes() const { return matrix_index_.size() * bits_ / 8; }
-
-  Bytes to_matrix(std::span<const std::byte> registers) const {
-    Bytes matrix(matrix_bytes_);
-    for (size_t i = 0; i < matrix_index_.size(); ++i) {
-      numeric::store_packed(matrix.data(), matrix_index_[i], bits_,
-                            numeric::load_packed(registers.data(), i, bits_));
+  Bytes to_matrices(std::span<const std::byte> registers) const {
+    check_size(registers.size());
+    const int count = record_.blocks * rows_ * columns_;
+    Bytes matrices(count * bits_ / 8);
+    std::vector<int> first_slot(count, kUnused);
+    for (int slot = 0; slot < std::ssize(places_); ++slot) {
+      const int place = places_[slot];
+      if (place == kUnused) continue;
+      const uint64_t value = numeric::load_packed(registers.data(), slot, bits_);
+      if (first_slot[place] == kUnused) first_slot[place] = slot;
+      if (value != numeric::load_packed(registers.data(), first_slot[place], bits_))
+        refuse_copy(first_slot[place], slot);
+      numeric::store_packed(matrices.data(), place, bits_, value);
     }
-    return matrix;
+    return matrices;
   }
 
-  Bytes to_registers(const Bytes& matrix) const {
-    Bytes registers(register_bytes());
-    for (size_t i = 0; i < matrix_index_.size(); ++i) {
-      numeric::store_packed(registers.data(), i, bits_,
-                            numeric::load_packed(matrix.data(), matrix_index_[i], bits_));
+  void to_registers(const Bytes& matrices, Bytes& registers) const {
+    for (size_t slot = 0; slot < places_.size(); ++slot) {
+      if (places_[slot] == kUnused) continue;
+      numeric::store_packed(registers.data(), slot, bits_,
+                            numeric::load_packed(matrices.data(), places_[slot], bits_));
     }
-    return registers;
   }
 
  private:
-  int bits_;
-  size_t matrix_bytes_;
-  std::vector<size_t> matrix_index_;
-};
+  static constexpr int kUnused = -1;
 
-Bytes read_registers(const arch::Instruction& record, char operand, const Fragment& fragment,
-                     std::span<const std::byte> registers) {
-  if (registers.size() != fragment.register_bytes()) {
-    fail<ArgumentError>("{} of {} takes {} bytes ({} lanes of {}), but got {}", operand, record.name,
-                        fragment.register_bytes(), record.lanes, fragment.register_bytes() / record.lanes,
-                        registers.size());
+  int place_of(Element element) const {
+    if (operand_ == 'B') std::swap(element.row, element.column);
+    return (element.block * rows_ + element.row) * columns_ + element.column;
   }
-  return fragment.to_matrix(registers);
-}
+
+  void check_size(size_t given) const {
+    const size_t bytes = places_.size() * bits_ / 8;
+    if (given == bytes) return;
+    fail<ArgumentError>("{} of {} takes {} bytes ({} lanes of {}), but got {}", operand_, record_.name, bytes,
+                        record_.lanes, bytes / record_.lanes, given);
+  }
+
+  [[noreturn]] void refuse_copy(size_t first, size_t copy) const {
+    const size_t slots = places_.size() / record_.lanes;
+    fail<ArgumentError>(
+        "lanes {} and {} hold the same element of {} in slot {} of {}, but differ; load every copy",
+        first / slots, copy / slots, operand_, copy % slots, record_.name);
+  }
+
+  const arch::Instruction& record_;
+  char operand_;
+  int bits_;
+  int rows_;
+  int columns_;
+  /// Of each slot of each lane.
+  std::vector<int> places_;
+};
 
 /// As n x k.
 Bytes read_b(const arch::Instruction& record, std::span<const std::byte> b) {
-  if (record.b)
-    return read_registers(record, 'B', {record.b->project(std::array{1, 0}, 2), record.b_type}, b);
+  if (record.b) return Fragment(record, 'B').to_matrices(b);
   const int bytes = record.n * record.k * bits_of(record.b_type) / 8;
   if (std::ssize(b) != bytes) {
     fail<ArgumentError>("B of {} takes {} bytes (a row-major {} x {} matrix of {}), but got {}", record.name,
@@ -105,6 +147,10 @@ Bytes pack_patterns(const arch::Instruction& record, char operand, std::span<con
   return packed;
 }
 
+arch::InstructionForm form_of(const Options& options) {
+  return {options.lanes, options.a_type, options.b_type};
+}
+
 }  // namespace
 
 struct Instruction::State {
@@ -119,34 +165,33 @@ const std::string& Instruction::chip() const { return state_->chip; }
 int Instruction::m() const { return state_->record.m; }
 int Instruction::n() const { return state_->record.n; }
 int Instruction::k() const { return state_->record.k; }
+int Instruction::blocks() const { return state_->record.blocks; }
 int Instruction::lanes() const { return state_->record.lanes; }
 DType Instruction::a_type() const { return state_->record.a_type; }
 DType Instruction::b_type() const { return state_->record.b_type; }
 DType Instruction::d_type() const { return state_->record.d_type; }
 
-Table Instruction::layout(char operand) const {
-  const arch::Instruction& record = state_->record;
-  if (operand == 'A') return tabulate(record.a);
-  if (operand == 'D') return tabulate(record.d);
-  if (operand != 'B')
-    fail<ArgumentError>("unknown operand '{}'; ask for A, B or D (C is laid out as D)", operand);
-  if (!record.b) {
-    fail<ArgumentError>("B of {} is read from shared memory and is never in registers; ask for A or D",
-                        record.name);
-  }
-  return tabulate(*record.b);
+bool Instruction::confirmed() const {
+  return arch::evidence_for(state_->record, chip()) != arch::Evidence::Unconfirmed;
 }
+
+Table Instruction::layout(char operand) const { return table_of(state_->record, operand); }
 
 Bytes Instruction::execute(std::span<const std::byte> a, std::span<const std::byte> b,
                            std::span<const std::byte> c) const {
   const arch::Instruction& record = state_->record;
-  const Fragment accumulator(record.d, record.d_type);
-  const Bytes a_matrix = read_registers(record, 'A', {record.a, record.a_type}, a);
-  const Bytes b_matrix = read_b(record, b);
-  Bytes d_matrix = read_registers(record, 'C', accumulator, c);
-  arch::MatrixUnit(record, chip())
-      .multiply_accumulate(record.m, a_matrix.data(), b_matrix.data(), d_matrix.data());
-  return accumulator.to_registers(d_matrix);
+  const Fragment accumulator(record, 'C');
+  const Bytes a_matrices = Fragment(record, 'A').to_matrices(a);
+  const Bytes b_matrices = read_b(record, b);
+  Bytes d_matrices = accumulator.to_matrices(c);
+  const arch::MatrixUnit unit(record, chip());
+  for (int block = 0; block < record.blocks; ++block) {
+    const auto start = [&](auto& matrices) { return &matrices[matrices.size() / record.blocks * block]; };
+    unit.multiply_accumulate(record.m, start(a_matrices), start(b_matrices), start(d_matrices));
+  }
+  Bytes d(c.begin(), c.end());
+  accumulator.to_registers(d_matrices, d);
+  return d;
 }
 
 uint64_t Instruction::dot(std::span<const uint64_t> a, std::span<const uint64_t> b, uint64_t c) const {
@@ -161,14 +206,16 @@ Instruction instruction(std::string_view name, std::string_view target, const Op
   const arch::Target& found = arch::find_target(target);
   const std::string& chip = options.chip.empty() ? found.chip : options.chip;
   arch::check_chip(found, chip);
-  return Instruction(
-      std::make_shared<Instruction::State>(Instruction::State{arch::find_instruction(name, found), chip}));
+  const arch::Instruction& record = arch::find_instruction(name, found, form_of(options));
+  return Instruction(std::make_shared<Instruction::State>(Instruction::State{record, chip}));
 }
 
 std::vector<Instruction> instructions(std::string_view target, const Options& options) {
   std::vector<Instruction> all;
   for (const arch::Instruction* record : arch::instructions_for(arch::find_target(target))) {
-    all.push_back(instruction(record->name, target, options));
+    if (!arch::has_form(*record, form_of(options))) continue;
+    all.push_back(
+        instruction(record->name, target, {options.chip, record->lanes, record->a_type, record->b_type}));
   }
   return all;
 }

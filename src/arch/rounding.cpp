@@ -1,6 +1,7 @@
 #include "arch/rounding.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "support/diagnostics.h"
@@ -14,12 +15,14 @@ using numeric::AlignedSum;
 
 struct Entry {
   std::vector<std::string_view> chips;
-  /// How the instruction's name starts.
-  std::string_view family;
+  /// The instruction's name contains this. The first entry that matches counts.
+  std::string_view name_part;
   /// A's type is one of these.
   std::vector<DType> inputs;
   DType result;
   numeric::DotRule rule;
+  /// The chip whose captures the rule reproduces, if any.
+  std::string_view captured_on;
 };
 
 constexpr AlignedSum sum(int step, int aligned_bits, int least_exponent, int result_bits = 23) {
@@ -39,37 +42,78 @@ constexpr AlignedSum through_f16(AlignedSum rule) {
   return rule;
 }
 
-std::vector<Entry> entries() {
+std::vector<Entry> nvidia_entries() {
   const std::vector fp8{Float8E4M3, Float8E5M2};
   return {
       {{"a100", "l40", "h100"}, "", {Int4, UInt4, Int8, UInt8}, Int32, numeric::WrappingSum{}},
-      {{"a100", "l40", "h100"}, "", {Float64}, Float64, numeric::FmaChain{}},
+      {{"a100", "l40", "h100"}, "", {Float64}, Float64, numeric::FmaChain{}, "h100"},
 
       {{"a100", "l40"}, "", {Float16, BFloat16}, Float32, sum(8, 24, -132)},
       {{"a100", "l40"}, "", {TFloat32}, Float32, sum(4, 24, -132)},
       {{"a100", "l40"}, "", {Float16}, Float16, sum_to_f16(8, 24, -20)},
       {{"l40"}, "", fp8, Float32, sum(16, 13, -132, 13)},
 
-      {{"h100"}, "", {Float16, BFloat16}, Float32, sum(16, 25, -133)},
-      {{"h100"}, "", {TFloat32}, Float32, sum(8, 25, -133)},
-      {{"h100"}, "", {Float16}, Float16, sum_to_f16(16, 25, -21)},
-      {{"h100"}, "wgmma.", fp8, Float32, sum(32, 13, -133, 13)},
-      {{"h100"}, "mma.", fp8, Float32, through_f16(sum(16, 25, -133))},
+      {{"h100"}, "", {Float16, BFloat16}, Float32, sum(16, 25, -133), "h100"},
+      {{"h100"}, "", {TFloat32}, Float32, sum(8, 25, -133), "h100"},
+      {{"h100"}, "", {Float16}, Float16, sum_to_f16(16, 25, -21), "h100"},
+      {{"h100"}, "wgmma.", fp8, Float32, sum(32, 13, -133, 13), "h100"},
+      {{"h100"}, "mma.", fp8, Float32, through_f16(sum(16, 25, -133)), "h100"},
   };
+}
+
+std::vector<Entry> amd_entries() {
+  using namespace numeric;
+  const std::vector<std::string_view> cdna{"mi250x", "mi300x", "mi355x"};
+  const std::vector<std::string_view> since_cdna3{"mi300x", "mi355x"};
+  const std::vector<std::string_view> rdna{"w7900", "r9700"};
+  const std::vector fp8{Float8E4M3, Float8E5M2, Float8E4M3Fnuz, Float8E5M2Fnuz};
+  const Rdna4Sum rdna4{2, kInvalidNan};
+  return {
+      {cdna, "", {Int8}, Int32, WrappingSum{}},
+      {cdna, "", {Float32}, Float32, FmaChain{}},
+      {cdna, "", {Float64}, Float64, FmaChain{}},
+      {{"mi250x"}, "_1k", {BFloat16}, Float32, Cdna2Sum{4}},
+      {{"mi250x"}, "", {BFloat16}, Float32, Cdna2Sum{2}},
+      {{"mi250x"}, "", {Float16}, Float32, Cdna2Sum{4}},
+      {since_cdna3, "", {Float16, BFloat16}, Float32, Cdna3Sum{8}, "mi300x"},
+      {since_cdna3, "", {TFloat32}, Float32, Cdna3Sum{4}, "mi300x"},
+      {since_cdna3, "", fp8, Float32, Cdna3Sum{.step = 16, .splits_by_parity = true}, "mi300x"},
+
+      {rdna, "", {Int4, UInt4, Int8, UInt8}, Int32, WrappingSum{}},
+      {{"w7900"}, "", {Float16, BFloat16}, Float32, Rdna3Sum{}, "w7900"},
+      {{"w7900"}, "", {Float16}, Float16, Rdna3Sum{}},
+      {{"w7900"}, "", {BFloat16}, BFloat16, Rdna3Sum{}},
+      {{"r9700"}, "", {Float16, BFloat16}, Float32, rdna4, "r9700"},
+      {{"r9700"}, "", {Float16}, Float16, rdna4},
+      {{"r9700"}, "", {BFloat16}, BFloat16, rdna4},
+      {{"r9700"}, "", fp8, Float32, Rdna4Sum{4, kRdnaOperandNan}},
+  };
+}
+
+const Entry& entry_of(const Instruction& instruction, std::string_view chip) {
+  static const std::array tables{nvidia_entries(), amd_entries()};
+  for (const std::vector<Entry>& table : tables) {
+    for (const Entry& entry : table) {
+      if (entry.result == instruction.d_type && instruction.name.find(entry.name_part) != std::string::npos &&
+          std::ranges::count(entry.chips, chip) > 0 &&
+          std::ranges::count(entry.inputs, instruction.a_type) > 0) {
+        return entry;
+      }
+    }
+  }
+  internal_error(fmt::format("no rounding rule for {} on {}", instruction.name, chip));
 }
 
 }  // namespace
 
 numeric::DotProduct dot_product_of(const Instruction& instruction, std::string_view chip) {
-  static const std::vector<Entry> table = entries();
-  for (const Entry& entry : table) {
-    if (entry.result == instruction.d_type && instruction.name.starts_with(entry.family) &&
-        std::ranges::count(entry.chips, chip) > 0 &&
-        std::ranges::count(entry.inputs, instruction.a_type) > 0) {
-      return {instruction.a_type, instruction.b_type, instruction.d_type, instruction.k, entry.rule};
-    }
-  }
-  internal_error(fmt::format("no rounding rule for {} on {}", instruction.name, chip));
+  return {instruction.a_type, instruction.b_type, instruction.d_type, instruction.k,
+          entry_of(instruction, chip).rule};
+}
+
+Evidence evidence_for(const Instruction& instruction, std::string_view chip) {
+  if (is_integer(instruction.d_type)) return Evidence::Exact;
+  return entry_of(instruction, chip).captured_on == chip ? Evidence::Confirmed : Evidence::Unconfirmed;
 }
 
 }  // namespace tilewright::arch

@@ -10,4 +10,9 @@ namespace tilewright::arch {
 /// How the chip computes one element of the instruction's result. The chip must have the instruction.
 numeric::DotProduct dot_product_of(const Instruction& instruction, std::string_view chip);
 
+/// Integers do not round. Any other rule is confirmed if it reproduces results captured from that chip.
+enum class Evidence { Exact, Confirmed, Unconfirmed };
+
+Evidence evidence_for(const Instruction& instruction, std::string_view chip);
+
 }  // namespace tilewright::arch

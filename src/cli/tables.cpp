@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "arch/instruction.h"
+#include "arch/rounding.h"
 #include "arch/target.h"
 #include "cli/command.h"
 #include "cli/report.h"
@@ -21,34 +24,56 @@ const char* feature_name(arch::Feature feature) {
   internal_error("a feature has no name");
 }
 
+const char* evidence_name(arch::Evidence evidence) {
+  if (evidence == arch::Evidence::Exact) return "exact";
+  return evidence == arch::Evidence::Confirmed ? "confirmed" : "unconfirmed";
+}
+
+/// The different values of `field` among the target's instructions, in their order.
+template <class Field>
+Json distinct(const arch::Target& target, Field field) {
+  Json values = Json::array();
+  for (const arch::Instruction* instruction : arch::instructions_for(target)) {
+    const Json value = field(*instruction);
+    if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
+  }
+  return values;
+}
+
 Json describe(const arch::Target& target) {
   Json features = Json::array();
   for (const arch::Feature feature : target.features) features.push_back(feature_name(feature));
-  Json instructions = Json::array();
-  for (const arch::Instruction* instruction : arch::instructions_for(target)) {
-    instructions.push_back(instruction->name);
-  }
   return {{"name", target.name},
+          {"vendor", target.vendor == arch::Vendor::Amd ? "amd" : "nvidia"},
           {"chip", target.chip},
+          {"products", target.products},
+          {"buildable", target.buildable},
           {"lanes", target.lanes},
           {"max_threads", target.max_threads},
           {"registers_per_thread", target.registers_per_thread},
+          {"registers_per_multiprocessor", target.registers_per_multiprocessor},
           {"shared_bytes", target.shared_bytes_per_block},
+          {"shared_bytes_per_multiprocessor", target.shared_bytes_per_multiprocessor},
+          {"banks", target.banks},
           {"multiprocessors", target.multiprocessors},
           {"features", features},
-          {"instructions", instructions}};
+          {"matrix_types",
+           distinct(target, [](const auto& record) { return info_of(record.a_type).short_name; })},
+          {"instructions", distinct(target, [](const auto& record) { return record.name; })}};
 }
 
-Json describe(const arch::Instruction& instruction) {
+Json describe(const arch::Instruction& instruction, const arch::Target& target) {
   return {{"name", instruction.name},
           {"m", instruction.m},
           {"n", instruction.n},
           {"k", instruction.k},
+          {"blocks", instruction.blocks},
           {"a_type", name_of(instruction.a_type)},
           {"b_type", name_of(instruction.b_type)},
           {"d_type", name_of(instruction.d_type)},
           {"lanes", instruction.lanes},
           {"cycles", instruction.cycles},
+          {"rounding", evidence_name(arch::evidence_for(instruction, target.chip))},
           {"targets", instruction.targets}};
 }
 
@@ -65,7 +90,9 @@ int print(const Json& rows, const std::vector<std::string>& columns, const Argum
 int list_targets(const Arguments& arguments, std::ostream& out) {
   Json rows = Json::array();
   for (const arch::Target& target : arch::targets()) rows.push_back(describe(target));
-  return print(rows, {"name", "chip", "lanes", "max_threads", "shared_bytes", "features"}, arguments, out);
+  return print(
+      rows, {"name", "chip", "buildable", "lanes", "max_threads", "shared_bytes", "matrix_types", "features"},
+      arguments, out);
 }
 
 int list_instructions(const Arguments& arguments, std::ostream& out) {
@@ -73,9 +100,10 @@ int list_instructions(const Arguments& arguments, std::ostream& out) {
       compiler::guess_target(compiler::parse_target(arguments.get("target")), compiler::Executor::Sim);
   Json rows = Json::array();
   for (const arch::Instruction* instruction : arch::instructions_for(target))
-    rows.push_back(describe(*instruction));
-  return print(rows, {"name", "m", "n", "k", "a_type", "b_type", "d_type", "lanes", "cycles"}, arguments,
-               out);
+    rows.push_back(describe(*instruction, target));
+  return print(rows,
+               {"name", "m", "n", "k", "blocks", "a_type", "b_type", "d_type", "lanes", "cycles", "rounding"},
+               arguments, out);
 }
 
 }  // namespace

@@ -4,10 +4,12 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <span>
 
+#include "numeric/amd_dot.h"
 #include "numeric/convert.h"
-#include "numeric/packed.h"
+#include "numeric/terms.h"
 #include "support/diagnostics.h"
 #include "support/integers.h"
 
@@ -18,71 +20,35 @@ using Kind = Number::Kind;
 
 constexpr int kLongestStep = 32;
 
-/// A row of A or a column of B.
-struct Operand {
-  const std::byte* data;
-  const DTypeInfo& info;
-
-  uint64_t operator[](int index) const { return load_packed(data, index, info.bits); }
-};
-
 uint64_t evaluate(const WrappingSum&, const DotProduct& product, Operand a, Operand b, uint64_t c) {
   for (int i = 0; i < product.k; ++i) c += extend(a[i], product.a_type) * extend(b[i], product.b_type);
   return c & UINT64_MAX >> (64 - bits_of(product.d_type));
 }
 
 // Hosts differ in which NaN their own fma returns.
-uint64_t fused_multiply_add(uint64_t a, uint64_t b, uint64_t c) {
-  constexpr uint64_t kQuiet = uint64_t{1} << 51;
-  constexpr uint64_t kInvalid = 0xfff8000000000000;
-  const double result =
-      std::fma(std::bit_cast<double>(a), std::bit_cast<double>(b), std::bit_cast<double>(c));
-  if (!std::isnan(result)) return std::bit_cast<uint64_t>(result);
-  for (const uint64_t operand : {b, c, a}) {
-    if (std::isnan(std::bit_cast<double>(operand))) return operand | kQuiet;
+template <class Float, class Bits>
+Bits fused_multiply_add(Bits a, Bits b, Bits c) {
+  constexpr Bits kQuiet = Bits{1} << (std::numeric_limits<Float>::digits - 2);
+  constexpr Bits kInvalid = ~(kQuiet - 1);
+  const Float result = std::fma(std::bit_cast<Float>(a), std::bit_cast<Float>(b), std::bit_cast<Float>(c));
+  if (!std::isnan(result)) return std::bit_cast<Bits>(result);
+  for (const Bits operand : {b, c, a}) {
+    if (std::isnan(std::bit_cast<Float>(operand))) return operand | kQuiet;
   }
   return kInvalid;
 }
 
 uint64_t evaluate(const FmaChain&, const DotProduct& product, Operand a, Operand b, uint64_t c) {
-  for (int i = 0; i < product.k; ++i) c = fused_multiply_add(a[i], b[i], c);
+  for (int i = 0; i < product.k; ++i) {
+    c = product.d_type == DType::Float64 ? fused_multiply_add<double>(a[i], b[i], c)
+                                         : fused_multiply_add<float, uint32_t>(a[i], b[i], c);
+  }
   return c;
-}
-
-struct Term {
-  Number value;
-  int exponent = 0;
-};
-
-Term term_of(uint64_t bits, const DTypeInfo& format) {
-  const Number value = decode(bits, format);
-  return {value, value.scale + format.fraction_bits};
 }
 
 Term factor(const AlignedSum& rule, Operand operand, int index) {
   if (!rule.widened_to) return term_of(operand[index], operand.info);
   return term_of(convert(operand[index], operand.info.type, *rule.widened_to), info_of(*rule.widened_to));
-}
-
-Term multiply(const Term& a, const Term& b) {
-  const Number& x = a.value;
-  const Number& y = b.value;
-  const bool negative = x.negative != y.negative;
-  if (x.is_nan() || y.is_nan()) return {{Kind::Nan}};
-  if (x.is_infinite() || y.is_infinite())
-    return {{x.is_zero() || y.is_zero() ? Kind::Nan : Kind::Infinite, negative}};
-  return {{Kind::Finite, negative, x.scale + y.scale, x.significand * y.significand},
-          a.exponent + b.exponent};
-}
-
-std::optional<Number> special_sum(std::span<const Term> terms) {
-  std::optional<Number> sum;
-  for (const Term& term : terms) {
-    if (term.value.kind == Kind::Finite) continue;
-    if (term.value.is_nan() || (sum && sum->negative != term.value.negative)) return Number{Kind::Nan};
-    sum = term.value;
-  }
-  return sum;
 }
 
 Number aligned_sum(const AlignedSum& rule, std::span<const Term> terms) {

@@ -9,13 +9,13 @@
 #include "numeric/float_format.h"
 
 // How hardware computes one element of D from a row of A, a column of B and an element of C. A new way of
-// adding is a new alternative of DotRule with one function in dot.cpp; a new chip is only new figures.
+// adding is a new alternative of DotRule with one `evaluate` function; a new chip is only new figures.
 namespace tilewright::numeric {
 
 /// Integers: exact, modulo the width of the result.
 struct WrappingSum {};
 
-/// One float64 fused multiply-add for each k, in ascending order.
+/// One float32 or float64 fused multiply-add for each k, in ascending order.
 struct FmaChain {};
 
 /// K is taken in steps. Each step aligns its exact products and the accumulator to the largest exponent among
@@ -39,7 +39,36 @@ struct AlignedSum {
   bool adds_c_last = false;
 };
 
-using DotRule = std::variant<WrappingSum, FmaChain, AlignedSum>;
+// AMD's rules take K in steps too. docs/numerics.md states them.
+
+/// What an invalid operation gives in float32, and what RDNA gives for a NaN in A or B.
+constexpr std::uint32_t kInvalidNan = 0xffc00000;
+constexpr std::uint32_t kRdnaOperandNan = 0xffc00a3d;
+
+/// Rounded products, added as a balanced tree in float32 without subnormals.
+struct Cdna2Sum {
+  /// Products in a step, unless K is smaller.
+  int step = 0;
+};
+
+/// The products are aligned and added among themselves, and then their sum and the accumulator are.
+struct Cdna3Sum {
+  int step = 0;
+  /// As for fp8: even and odd k are aligned apart, and a far smaller accumulator is dropped.
+  bool splits_by_parity = false;
+};
+
+/// Two products in a step, aligned with the accumulator in ones' complement.
+struct Rdna3Sum {};
+
+/// A step has two groups of products. Each is aligned within itself, and then both with the accumulator.
+struct Rdna4Sum {
+  int group = 0;
+  /// What an invalid operation gives.
+  std::uint32_t invalid = 0;
+};
+
+using DotRule = std::variant<WrappingSum, FmaChain, AlignedSum, Cdna2Sum, Cdna3Sum, Rdna3Sum, Rdna4Sum>;
 
 struct DotProduct {
   DType a_type{};

@@ -46,6 +46,8 @@ struct FragmentMap {
   int piece_bytes = 0;
   std::vector<int> pieces;
   std::vector<int> threads;
+  /// The threads after this many repeat their elements.
+  int distinct_threads = 0;
 
   int bytes() const { return piece_bytes * static_cast<int>(pieces.size()); }
 };

@@ -125,6 +125,10 @@ class Rules {
     const arch::Instruction& instruction = *mma.instruction;
     require(std::ranges::count(instruction.targets, target_.name) != 0, "{} has no {}", target_.name,
             instruction.name);
+    require(instruction.tiles_on(target_),
+            "kernels cannot use {} on {} lanes: it must have one block, no unused slots and the target's {} "
+            "lanes",
+            instruction.name, instruction.lanes, target_.lanes);
     require(instruction.asynchronous ? mma.b.shared.has_value() : !mma.a.shared && !mma.b.shared,
             "{} takes {}", instruction.name,
             instruction.asynchronous ? "B from shared memory" : "its operands from registers");

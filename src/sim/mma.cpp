@@ -63,6 +63,20 @@ int64_t operand_address(const Warp& warp, const Place& place, const FragmentMap&
   return address_of(warp, 0, place, extent, use);
 }
 
+/// RDNA3 reads each element from several lanes, and what it computes if they differ is not documented.
+void require_equal_copies(const Warp& warp, const Place& place, int64_t address, const FragmentMap& map) {
+  const int64_t frame_bytes = warp.cluster().code.frame_bytes;
+  const std::byte* const registers = warp.frames + address;
+  for (int lane = map.distinct_threads; lane < std::ssize(map.threads); ++lane) {
+    const int original = lane % map.distinct_threads;
+    if (std::memcmp(registers + lane * frame_bytes, registers + original * frame_bytes, map.bytes()) == 0)
+      continue;
+    fault(warp, Mask{1} << lane,
+          "gives {} other values of '{}' than lane {} does, but both hold the same elements",
+          warp.operation->plan->instruction->name, place.array->buffer->name, original);
+  }
+}
+
 bool overlap(int64_t a, int64_t a_bytes, int64_t b, int64_t b_bytes) {
   return a < b + b_bytes && b < a + a_bytes;
 }
@@ -197,6 +211,8 @@ void mma(Warp& warp) {
   touch(operation.source, mma.a, plan.a, Use::Read);
   touch(operation.other, mma.b, plan.b, Use::Read);
   touch(operation.target, mma.d, plan.d, Use::Write);
+  require_equal_copies(warp, operation.source, mma.a, plan.a);
+  require_equal_copies(warp, operation.other, mma.b, plan.b);
   execute(mma, warp);
 }
 

@@ -26,6 +26,7 @@ FragmentMap map_fragment(const layout::Layout& layout, DType type, int inner, in
   for (int64_t thread = 0; thread < layout.size(Input::Thread); ++thread) {
     map.threads.push_back(byte_at({.thread = thread}));
   }
+  map.distinct_threads = static_cast<int>(layout.size(Input::Thread) / layout.replicas());
   return map;
 }
 
@@ -46,6 +47,8 @@ void for_pieces(const FragmentMap& map, int64_t frame_bytes, F copy) {
   switch (map.piece_bytes) {
     case 4: return walk(std::integral_constant<int, 4>());
     case 8: return walk(std::integral_constant<int, 8>());
+    case 16: return walk(std::integral_constant<int, 16>());
+    case 32: return walk(std::integral_constant<int, 32>());
     default: return walk(map.piece_bytes);
   }
 }

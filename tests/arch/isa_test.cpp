@@ -13,58 +13,72 @@ namespace tilewright::isa {
 namespace {
 
 using Bytes = std::vector<std::byte>;
-using Matrix = std::vector<std::vector<int>>;
+using Table = std::vector<std::vector<std::optional<Element>>>;
+/// [block][row][column]
+using Matrices = std::vector<std::vector<std::vector<int>>>;
 
 constexpr auto kMma = "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32";
 constexpr auto kWgmma = "wgmma.mma_async.sync.aligned.m64n24k16.f32.bf16.bf16";
 
-Matrix small_integers(int rows, int columns, DType type, std::mt19937& random) {
-  Matrix matrix(rows, std::vector<int>(columns));
-  for (auto& row : matrix) {
-    for (int& value : row) value = static_cast<int>(random() % 8) - (is_unsigned(type) ? 0 : 4);
+Matrices small_integers(int blocks, int rows, int columns, DType type, bool signs, std::mt19937& random) {
+  Matrices matrices(blocks, std::vector(rows, std::vector<int>(columns)));
+  for (auto& matrix : matrices) {
+    for (auto& row : matrix) {
+      for (int& value : row)
+        value = static_cast<int>(signs && !is_unsigned(type) ? random() % 8 - 4 : random() % 4);
+    }
   }
-  return matrix;
+  return matrices;
 }
 
-Bytes pack(const Matrix& matrix, const std::vector<std::vector<Element>>& table, DType type) {
+/// Unused slots hold 7.
+Bytes pack(const Matrices& matrices, const Table& table, DType type) {
   Bytes bytes(table.size() * table[0].size() * bits_of(type) / 8);
   size_t index = 0;
   for (const auto& lane : table) {
-    for (const auto [row, column] : lane) {
-      numeric::store_packed(bytes.data(), index++, bits_of(type),
-                            numeric::from_double(matrix[row][column], type));
+    for (const std::optional<Element>& at : lane) {
+      const int value = at ? matrices[at->block][at->row][at->column] : 7;
+      numeric::store_packed(bytes.data(), index++, bits_of(type), numeric::from_double(value, type));
     }
   }
   return bytes;
 }
 
-std::vector<std::vector<Element>> b_table(const Instruction& inst) {
-  if (inst.name().starts_with("mma.")) return inst.layout('B');
-  std::vector<std::vector<Element>> table(inst.n());
+Table b_table(const Instruction& inst) {
+  if (!inst.name().starts_with("wgmma.")) return inst.layout('B');
+  Table table(inst.n());
   for (int n = 0; n < inst.n(); ++n) {
-    for (int k = 0; k < inst.k(); ++k) table[n].push_back({k, n});
+    for (int k = 0; k < inst.k(); ++k) table[n].emplace_back(Element{k, n});
   }
   return table;
 }
 
+Matrices multiply_add(const Matrices& a, const Matrices& b, Matrices d) {
+  for (size_t block = 0; block < d.size(); ++block) {
+    for (size_t i = 0; i < d[0].size(); ++i) {
+      for (size_t k = 0; k < b[0].size(); ++k) {
+        for (size_t j = 0; j < b[0][0].size(); ++j) d[block][i][j] += a[block][i][k] * b[block][k][j];
+      }
+    }
+  }
+  return d;
+}
+
 TEST(Isa, EveryInstructionMultipliesSmallIntegersExactly) {
   std::mt19937 random(1);
-  for (const auto* target : {"sm_80", "sm_89", "sm_90a"}) {
-    for (const Instruction& inst : instructions(target)) {
-      const Matrix a = small_integers(inst.m(), inst.k(), inst.a_type(), random);
-      const Matrix b = small_integers(inst.k(), inst.n(), inst.b_type(), random);
-      const Matrix c = small_integers(inst.m(), inst.n(), inst.d_type(), random);
-      Matrix d = c;
-      for (int i = 0; i < inst.m(); ++i) {
-        for (int k = 0; k < inst.k(); ++k) {
-          for (int j = 0; j < inst.n(); ++j) d[i][j] += a[i][k] * b[k][j];
-        }
-      }
-      const auto d_table = inst.layout('D');
+  for (const arch::Target& target : arch::targets()) {
+    for (const Instruction& inst : instructions(target.name)) {
+      // RDNA3 is inexact wherever signs differ.
+      const bool signs = target.name != "gfx1100" || is_integer(inst.d_type());
+      const Matrices a = small_integers(inst.blocks(), inst.m(), inst.k(), inst.a_type(), signs, random);
+      const Matrices b = small_integers(inst.blocks(), inst.k(), inst.n(), inst.b_type(), signs, random);
+      const Matrices c = small_integers(inst.blocks(), inst.m(), inst.n(), inst.d_type(), signs, random);
+      const Table d_table = inst.layout('D');
       const Bytes result =
           inst.execute(pack(a, inst.layout('A'), inst.a_type()), pack(b, b_table(inst), inst.b_type()),
                        pack(c, d_table, inst.d_type()));
-      EXPECT_TRUE(result == pack(d, d_table, inst.d_type())) << inst.name() << " on " << target;
+      EXPECT_TRUE(result == pack(multiply_add(a, b, c), d_table, inst.d_type()))
+          << inst.name() << " on " << target.name;
     }
   }
 }
@@ -110,6 +124,24 @@ TEST(Isa, ExecuteRefusesWrongSizes) {
   EXPECT_TRUE(refuses([&] { mma.execute(Bytes(512), Bytes(256), {}); }, "C of"));
   EXPECT_TRUE(refuses([] { instruction(kWgmma, "sm_90a").execute(Bytes(2048), Bytes(256), Bytes(6144)); },
                       "768 bytes (a row-major 24 x 16 matrix"));
+}
+
+TEST(Isa, ExecuteRefusesCopiesThatDiffer) {
+  Bytes a(1024);
+  a[19 * 32 + 10] = std::byte{1};
+  EXPECT_TRUE(
+      refuses([&] { instruction("v_wmma_f32_16x16x16_f16", "gfx1100").execute(a, Bytes(1024), Bytes(1024)); },
+              "lanes 3 and 19 hold the same element of A in slot 5"));
+}
+
+TEST(Isa, AmdsNamesAreRefusedWhereTheyDoNotApply) {
+  EXPECT_TRUE(
+      refuses([] { instruction("v_wmma_f32_16x16x16_f16", "gfx942"); }, "it needs gfx1100 or gfx1201"));
+  EXPECT_TRUE(refuses([] { instruction("v_mfma_f32_16x16x8_xf32", "gfx950"); }, "it needs gfx942"));
+  EXPECT_TRUE(refuses([] { instruction("v_mfma_f32_16x16x16f16", "gfx942"); }, "it needs gfx90a"));
+  EXPECT_TRUE(
+      refuses([] { instruction("v_mfma_i32_16x16x32_i8", "gfx942", {.chip = "mi355x"}); }, "choose mi300x"));
+  EXPECT_TRUE(refuses([] { instruction(kMma, "sm_80", {.chip = "mi300x"}); }, "choose a100 or l40 or h100"));
 }
 
 TEST(Isa, DotRefusesWrongCountsAndWidePatterns) {

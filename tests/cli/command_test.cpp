@@ -76,6 +76,35 @@ TEST(CommandLine, ListsTargetsAndInstructions) {
   EXPECT_FALSE(has(ampere, "wgmma"));
 }
 
+TEST(CommandLine, DescribesGfx942AsIreeDoes) {
+  const json gfx942 = json_of({"targets"}).at(4);
+  EXPECT_EQ(gfx942["name"], "gfx942");
+  EXPECT_EQ(gfx942["lanes"], 64);
+  EXPECT_EQ(gfx942["max_threads"], 1024);
+  EXPECT_EQ(gfx942["shared_bytes"], 65536);
+  EXPECT_EQ(gfx942["matrix_types"],
+            json({"f16", "bf16", "i8", "f32", "f64", "tf32", "e4m3fnuz", "e5m2fnuz"}));
+  const Words names = gfx942["instructions"];
+  for (const std::string form :
+       {"f32_16x16x4_f32", "f32_16x16x16_f16", "f32_32x32x8_f16", "f32_16x16x16_bf16", "f32_32x32x8_bf16",
+        "f32_16x16x32_fp8_fp8", "f32_16x16x32_bf8_bf8", "i32_16x16x32_i8", "i32_32x32x16_i8"}) {
+    EXPECT_EQ(std::count(names.begin(), names.end(), "v_mfma_" + form), 1) << form;
+  }
+}
+
+TEST(CommandLine, SaysWhetherCapturesConfirmTheRounding) {
+  const auto rounding = [](const std::string& target, const std::string& name) {
+    for (const json& row : json_of({"instructions", "--target", target})) {
+      if (row["name"] == name) return row["rounding"];
+    }
+    return json();
+  };
+  EXPECT_EQ(rounding("mi300x", "v_mfma_f32_16x16x16_bf16"), "confirmed");
+  EXPECT_EQ(rounding("gfx950", "v_mfma_f32_16x16x16_bf16"), "unconfirmed");
+  EXPECT_EQ(rounding("gfx942:xnack-", "v_mfma_f32_16x16x4_f32"), "unconfirmed");
+  EXPECT_EQ(rounding("gfx940", "v_mfma_i32_16x16x32_i8"), "exact");
+}
+
 TEST(CommandLine, MultipliesEachTypeInTheSimulator) {
   for (const char* dtype : {"bf16", "f16", "f32", "tf32", "e4m3", "e5m2", "int8"}) {
     const json report = json_of({"gemm", "70", "40", "144", "--dtype", dtype, "--executor", "sim"});

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "arch/instruction.h"
+
+// What MFMA and WMMA have in common.
+namespace tilewright::arch::amd {
+
+constexpr int kRow = 0;
+constexpr int kColumn = 1;
+constexpr int kBlock = 2;
+
+/// Leaves out the digits of extent 1, and the block axis if no digit is left on it.
+layout::Layout fragment(std::vector<layout::Digit> digits);
+
+/// B is always laid out as the transpose of A.
+layout::Layout transposed(const layout::Layout& a);
+
+/// As in a mnemonic, such as "bf8".
+std::string_view isa_name(DType type);
+
+/// The call with the operand types that clang gives most builtins, sized by the record's layouts.
+Builtin builtin_of(const Instruction& record, std::string call);
+
+}  // namespace tilewright::arch::amd

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+import tilewright
+from tilewright import isa
+
+IU8 = "v_wmma_i32_16x16x16_iu8"
+
+
+def test_options_choose_among_rdnas_forms():
+    default = isa.instruction(IU8, "gfx1201")
+    assert (default.lanes, default.a_type, default.b_type) == (32, "int8", "int8")
+    chosen = isa.instruction(IU8, "r9700", lanes=64, b_type=np.uint8)
+    assert (chosen.lanes, chosen.a_type, chosen.b_type) == (64, "int8", "uint8")
+    assert chosen.dot([0xFF] + [0] * 15, [0xFF] + [0] * 15, 1000) == 1000 - 255
+    listed = isa.instructions("gfx1100", lanes=32, a_type="u8")
+    assert [(inst.name, inst.b_type) for inst in listed] == [(IU8, "int8"), (IU8, "uint8")]
+
+
+def test_a_form_that_does_not_exist_is_refused():
+    with pytest.raises(tilewright.ArgumentError, match="on 32 lanes; it takes int8 x int8 on 64 lanes"):
+        isa.instruction("v_mfma_i32_16x16x32_i8", "gfx942", lanes=32)
+    with pytest.raises(tilewright.ArgumentError, match="unknown element type 'iu8'"):
+        isa.instruction(IU8, "gfx1100", a_type="iu8")
+
+
+def test_layouts_show_blocks_and_unused_slots():
+    assert isa.instruction("v_mfma_f32_4x4x4_16b_f16", "gfx942").layout("D")[9][2] == (2, 1, 2)
+    assert isa.instruction("v_wmma_f16_16x16x16_f16", "gfx1100").layout("D")[17][:3] == [(1, 1), None, (3, 1)]
