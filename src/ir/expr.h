@@ -27,6 +27,8 @@ enum class Space {
 
 uint64_t next_identity();
 
+struct StatedLayout;
+
 struct BufferNode {
   std::string name;
   DType dtype{};
@@ -40,6 +42,8 @@ struct BufferNode {
   SourceLocation where;
   /// Orders buffers by creation, so that generated code never depends on addresses.
   uint64_t identity = next_identity();
+  /// From annotate_layout; null where the compiler chooses.
+  std::shared_ptr<const StatedLayout> stated;
 
   int rank() const { return static_cast<int>(shape.size()); }
   /// These two are not for global buffers.

@@ -92,8 +92,8 @@ struct Headline {
   std::string operator()(const If& s) const { return fmt::format("if {}:", to_text(s.condition)); }
   std::string operator()(const For& s) const {
     const std::string stages = s.stages > 0 ? fmt::format(", stages={}", s.stages) : "";
-    return fmt::format("for {} in {}({}{}):", s.variable->name, s.unrolled ? "unroll" : "serial",
-                       to_text(s.extent), stages);
+    const char* kind = s.vectorized ? "vectorized" : (s.unrolled ? "unroll" : "serial");
+    return fmt::format("for {} in {}({}{}):", s.variable->name, kind, to_text(s.extent), stages);
   }
   std::string operator()(const Parallel& s) const {
     return fmt::format("for {} in parallel({}{}):{}", joined(s.variables), joined(s.extents),

@@ -56,6 +56,8 @@ struct For {
   bool unrolled = false;
   /// How many iterations' copies may be in flight. Below 1 the loop is not pipelined.
   int stages = 0;
+  /// A thread's consecutive accesses to memory should become Moves.
+  bool vectorized = false;
 };
 
 // ---- Tile level ----
