@@ -154,6 +154,8 @@ void parallel(const std::vector<Expr>& extents, const Body& body, Here here = He
 void serial(const Expr& extent, const Body& body, Here here = Here::current());
 void serial(const Expr& start, const Expr& stop, int step, const Body& body, Here here = Here::current());
 void unroll(int extent, const Body& body, Here here = Here::current());
+/// An unrolled loop whose consecutive, aligned accesses to memory are made up to 16 bytes at a time.
+void vectorized(int extent, const Body& body, Here here = Here::current());
 void pipelined(const Expr& extent, int stages, const Body& body, Here here = Here::current());
 void if_then(const Expr& condition, const std::function<void()>& then_body,
              const std::function<void()>& else_body = {}, Here here = Here::current());

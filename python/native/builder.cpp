@@ -73,6 +73,7 @@ void bind_statements(nb::class_<Builder>& type) {
   type.def("begin_kernel", &Builder::begin_kernel)
       .def("begin_parallel", &Builder::begin_parallel)
       .def("begin_loop", &Builder::begin_loop)
+      .def("begin_vectorized", &Builder::begin_vectorized)
       .def("begin_if", &Builder::begin_if)
       .def("begin_else", &Builder::begin_else)
       .def("end", &Builder::end)

@@ -259,6 +259,12 @@ Expr Builder::begin_loop(const Expr& start, const Expr& stop, const Expr& step, 
   return first + variable * stride;
 }
 
+Expr Builder::begin_vectorized(const Expr& start, const Expr& stop, std::string name) {
+  Expr index = begin_loop(start, stop, 1, 0, true, std::move(name));
+  state_->frames.back().owner.as<ir::For>()->vectorized = true;
+  return index;
+}
+
 void Builder::begin_if(const Expr& condition) { state_->open(ir::If{cast(condition, DType::Bool)}); }
 
 void Builder::begin_else() {

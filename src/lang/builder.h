@@ -49,6 +49,7 @@ class Builder {
   /// With `stages` of 1 or more the loop is pipelined. `step` is a constant other than 0.
   Expr begin_loop(const Expr& start, const Expr& stop, const Expr& step, int stages = 0,
                   bool unrolled = false, std::string name = "k");
+  Expr begin_vectorized(const Expr& start, const Expr& stop, std::string name = "v");
   void begin_if(const Expr& condition);
   /// Closes the `if` block that is open, and opens its else block.
   void begin_else();

@@ -130,6 +130,10 @@ void unroll(int extent, const Body& body, Here here) {
   run_block(body, {builder(here).begin_loop(0, extent, 1, 0, true)}, here);
 }
 
+void vectorized(int extent, const Body& body, Here here) {
+  run_block(body, {builder(here).begin_vectorized(0, extent)}, here);
+}
+
 void pipelined(const Expr& extent, int stages, const Body& body, Here here) {
   run_block(body, {builder(here).begin_loop(0, extent, 1, stages)}, here);
 }

@@ -27,6 +27,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"place_loops", place_loops},
     {"confine_thread_code", confine_thread_code},
     {"lower_tile_statements", lower_tile_statements},
+    {"vectorize_loops", vectorize_loops},
     {"flatten_accesses", flatten_accesses},
     {"plan_shared_memory", plan_shared_memory},
     {"place_barriers", place_barriers},

@@ -44,6 +44,9 @@ void confine_thread_code(Context& context);
 /// Replaces every tile statement with Steps, and fragments with registers.
 void lower_tile_statements(Context& context);
 
+/// Turns the consecutive, aligned accesses of vectorized loops into wide moves.
+void vectorize_loops(Context& context);
+
 /// Turns indices into offsets, and masks global accesses that are not provably inside.
 void flatten_accesses(Context& context);
 

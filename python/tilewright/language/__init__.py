@@ -49,6 +49,7 @@ from tilewright.language._memory import (
     dynamic,
     empty,
 )
+from tilewright.language._threads import grid, parallel, thread_binding, vectorized
 from tilewright.language._tiles import (
     clear,
     copy,
@@ -66,10 +67,10 @@ __all__ = [
     "Buffer", "Cast", "GemmWarpPolicy", "Kernel", "Parallel", "Pipelined", "PrimFunc", "Ref", "Serial",
     "StridedTensor", "Tensor", "Unroll", "abs", "alloc_fragment", "alloc_local", "alloc_shared", "alloc_var",
     "cast", "cdiv", "ceildiv", "clamp", "clear", "const", "copy", "dtype", "dynamic", "empty", "fill",
-    "floordiv", "floormod", "fma", "gemm", "get_block_binding", "get_thread_binding", "if_then_else",
-    "infinity", "macro", "max", "min", "prim_func", "reduce_absmax", "reduce_abssum", "reduce_max",
-    "reduce_min", "reduce_sum", "reinterpret", "serial", "sigmoid", "symbolic", "sync_threads", "truncdiv",
-    "truncmod", "unroll", "use_swizzle",
+    "floordiv", "floormod", "fma", "gemm", "get_block_binding", "get_thread_binding", "grid", "if_then_else",
+    "infinity", "macro", "max", "min", "parallel", "prim_func", "reduce_absmax", "reduce_abssum",
+    "reduce_max", "reduce_min", "reduce_sum", "reinterpret", "serial", "sigmoid", "symbolic", "sync_threads",
+    "thread_binding", "truncdiv", "truncmod", "unroll", "use_swizzle", "vectorized",
 ]
 _DTYPES = (
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "int",
