@@ -255,10 +255,32 @@ class LoopLowering {
     return out;
   }
 
-  ir::Block transfer(const StandIn& stand_in, const Expr& first) const {
+  /// If all that the body does is pass elements between a fragment's slots and one stand-in, the fragment's
+  /// access.
+  std::optional<ir::Access> fragment_passed_through() const {
+    const auto* store = loop_.body.size() == 1 ? loop_.body[0].as<ir::Store>() : nullptr;
+    if (store == nullptr || store->value->op != Op::Load || loads_.size() + stores_.size() != 1)
+      return std::nullopt;
+    if (loads_.empty() ? stores_[0].staged.has_value() : stand_in_for(store->value) == nullptr)
+      return std::nullopt;
+    const ir::Access access =
+        loads_.empty() ? ir::Access{store->value->buffer, store->value->args} : store->target;
+    if (access.buffer->space != ir::Space::Fragment) return std::nullopt;
+    const Expr slot = ir::index_variable("slot", slots_);
+    const Layout& fragment = context_.layouts.at(access.buffer);
+    const bool in_order =
+        ir::same(fragment.position_of(pattern_of(access, false).indices(slot, context_.thread)).slot, slot);
+    return in_order ? std::optional(access) : std::nullopt;
+  }
+
+  /// Between memory and the stand-in's array, or `fragment` if there is one.
+  ir::Block transfer(const StandIn& stand_in, const Expr& first,
+                     const std::optional<ir::Access>& fragment) const {
     return repeated("v", group_ / stand_in.slots(), [&](const Expr& index) {
       const Expr offset = index * stand_in.slots();
-      const ir::Access registers{stand_in.registers, {offset}};
+      ir::Access registers{stand_in.registers, {offset}};
+      if (fragment)
+        registers = {fragment->buffer, pattern_of(*fragment, false).indices(first + offset, context_.thread)};
       if (stand_in.staged) return stand_in.staged->store(first + offset, registers);
       ir::Block out;
       append_if(out, exists(first + offset) && (stand_in.pattern.store ? stores_guard_ : Expr(true)),
@@ -274,12 +296,14 @@ class LoopLowering {
     for (const StandIn& store : stores_) {
       if (store.staged) append(out, store.staged->begin());
     }
+    const std::optional<ir::Access> fragment = fragment_passed_through();
     const auto one_group = [&](const Expr& group) {
       const Expr first = group * group_;
       ir::Block body;
-      for (const StandIn& load : loads_) append(body, transfer(load, first));
-      append(body, repeated("r", group_, [&](const Expr& index) { return iteration(first, index); }));
-      for (const StandIn& store : stores_) append(body, transfer(store, first));
+      for (const StandIn& load : loads_) append(body, transfer(load, first, fragment));
+      if (!fragment)
+        append(body, repeated("r", group_, [&](const Expr& index) { return iteration(first, index); }));
+      for (const StandIn& store : stores_) append(body, transfer(store, first, fragment));
       return body;
     };
     append(out, repeated("g", slots_ / group_, one_group, slots_ / group_ <= kAlwaysUnrolled));

@@ -1,6 +1,6 @@
 """Seeded random tile programs, each beside the same steps in NumPy.
 
-They mix what forces the compiler's hand: fragments and shared tiles, odd shapes and thread counts, broadcasts,
+They mix what forces the compiler's hand: fragments, shared tiles, odd shapes and thread counts, broadcasts,
 reductions, slices, gemms, loops and branches. Values stay small integers, so every type holds them exactly.
 TILEWRIGHT_RANDOM_SEEDS=first:last runs other seeds.
 """
@@ -143,7 +143,8 @@ class Program:
         a, b = r.sample(range(TILES), 2)
         i, j, flag, other = r.randrange(m), r.randrange(n), r.random() < 0.5, r.random() < 0.5
         kind = r.choice(
-            "add vectors mirror fold take swap poke slice gemm gemm".split() + ["nest"] * (4 - 2 * depth)
+            ["add", "vectors", "mirror", "fold", "take", "swap", "poke", "slice", "gemm", "gemm"]
+            + ["nest"] * (4 - 2 * depth)
         )
 
         def assign(array, value):
