@@ -11,8 +11,7 @@ function(tilewright_test name)
 endfunction()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
-file(GLOB driver_test_sources CONFIGURE_DEPENDS runtime/driver/*_test.cpp)
-list(REMOVE_ITEM test_sources ${driver_test_sources})
+list(FILTER test_sources EXCLUDE REGEX "/runtime/(driver|hip)/[^/]*$")
 tilewright_test(tilewright_tests ${test_sources})
 
 find_path(TILEWRIGHT_CUDA_INCLUDE cuda.h HINTS $ENV{CUDA_HOME}/include PATHS /usr/local/cuda/include)
@@ -21,10 +20,15 @@ if(TILEWRIGHT_CUDA_INCLUDE)
                               "-idirafter;${TILEWRIGHT_CUDA_INCLUDE}")
 endif()
 
-# A process loads one driver, so the tests of the stand-in have a program of their own.
-add_library(stand_in_driver SHARED runtime/driver/stand_in.cpp)
-set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stand_in)
-target_link_libraries(stand_in_driver PRIVATE tilewright_settings)
-tilewright_test(tilewright_driver_tests ${driver_test_sources})
-target_compile_definitions(tilewright_driver_tests PRIVATE TILEWRIGHT_STAND_IN="$<TARGET_FILE:stand_in_driver>")
-add_dependencies(tilewright_driver_tests stand_in_driver)
+# A process loads one driver, so the tests of each stand-in have a program of their own.
+function(stand_in_test folder library version)
+  add_library(stand_in_${folder} SHARED runtime/${folder}/stand_in.cpp)
+  set_target_properties(stand_in_${folder} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version}
+                                                      LIBRARY_OUTPUT_DIRECTORY stand_in)
+  target_link_libraries(stand_in_${folder} PRIVATE tilewright_settings)
+  file(GLOB sources CONFIGURE_DEPENDS runtime/${folder}/*_test.cpp)
+  tilewright_test(tilewright_${folder}_tests ${sources})
+  target_compile_definitions(tilewright_${folder}_tests PRIVATE TILEWRIGHT_STAND_IN="$<TARGET_FILE:stand_in_${folder}>")
+  add_dependencies(tilewright_${folder}_tests stand_in_${folder})
+endfunction()
+stand_in_test(driver cuda 1)

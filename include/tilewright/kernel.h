@@ -17,9 +17,9 @@
 namespace tilewright {
 
 struct CompileOptions {
-  /// "sm_80", "sm_89", "sm_90a" or "auto". Empty means TILEWRIGHT_TARGET, else "auto".
+  /// Such as "sm_90a" or "gfx942", or "auto". Empty means TILEWRIGHT_TARGET, else "auto".
   std::string target;
-  /// "gpu", "sim" or "auto". Empty means TILEWRIGHT_EXECUTOR, else "auto".
+  /// "gpu", "sim", "isa" or "auto". Empty means TILEWRIGHT_EXECUTOR, else "auto".
   std::string executor;
   /// Whose rounding the simulator follows, such as "h100". Empty means the target's own chip.
   std::string chip;
@@ -35,7 +35,7 @@ using Allocator =
     std::function<TensorView(DType dtype, const std::vector<std::int64_t>& shape, Device device)>;
 
 struct CallOptions {
-  /// A CUstream or cudaStream_t. Null is the default stream.
+  /// A CUstream, cudaStream_t or hipStream_t. Null is the default stream.
   void* stream = nullptr;
   /// Needed when the kernel has outputs. It is called once for each, in order, after the arguments pass.
   Allocator allocate;
@@ -59,9 +59,9 @@ class Kernel {
 
   /// Takes every parameter that is not an output. A GPU launch returns without waiting.
   void operator()(const std::vector<Argument>& arguments, const CallOptions& options = {}) const;
-  /// Runs the simulator on copies of the arguments; with `blocks`, only that many blocks of each launch.
+  /// Runs on the CPU, on copies of the arguments; with `blocks`, only that many blocks of each launch.
   Profile profile(const std::vector<Argument>& arguments, std::optional<std::int64_t> blocks = {}) const;
-  /// Runs the simulator on copies of the arguments, and throws KernelError on a fault.
+  /// Runs on the CPU, on copies of the arguments, and throws KernelError on a fault.
   void check(const std::vector<Argument>& arguments) const;
 
   /// These describe the code of the latest call, or before any call the code for aligned tensors.

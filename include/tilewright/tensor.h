@@ -8,10 +8,11 @@
 namespace tilewright {
 
 struct Device {
-  enum class Kind { Host, Cuda };
+  enum class Kind { Host, Cuda, Rocm };
   Kind kind = Kind::Host;
   int index = 0;
 
+  bool is_gpu() const { return kind != Kind::Host; }
   bool operator==(const Device&) const = default;
 };
 

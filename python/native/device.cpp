@@ -9,7 +9,7 @@ namespace {
 std::vector<double> time_on_device(int device, nb::handle stream, int repeats, const nb::callable& work) {
   void* handle = PyLong_AsVoidPtr(stream.ptr());
   const nb::gil_scoped_release release;
-  return runtime::time_on_device(device, handle, repeats, [&] {
+  return runtime::time_on_device({runtime::local_gpu_kind(), device}, handle, repeats, [&] {
     const nb::gil_scoped_acquire acquire;
     work();
   });
@@ -18,8 +18,9 @@ std::vector<double> time_on_device(int device, nb::handle stream, int repeats, c
 }  // namespace
 
 void bind_device(nb::module_& m) {
-  m.def("device_count", &runtime::device_count, WithoutGil());
-  m.def("current_device", &runtime::current_device);
+  m.def(
+      "device_count", [] { return runtime::device_count(runtime::local_gpu_kind()); }, WithoutGil());
+  m.def("current_device", [] { return runtime::current_device(runtime::local_gpu_kind()).index; });
   m.def("time_on_device", &time_on_device);
   m.def("add_nvrtc_folder", [](const nb::bytes& folder) { toolchain::add_nvrtc_folder(folder.c_str()); });
 }

@@ -6,7 +6,14 @@ namespace tilewright::python {
 namespace {
 
 // DLPack 1.1's ABI, as far as a consumer that only borrows needs it.
-enum DeviceType : std::int32_t { kCpu = 1, kCuda = 2, kCudaHost = 3, kCudaManaged = 13 };
+enum DeviceType : std::int32_t {
+  kCpu = 1,
+  kCuda = 2,
+  kCudaHost = 3,
+  kRocm = 10,
+  kRocmHost = 11,
+  kCudaManaged = 13
+};
 constexpr std::uint64_t kReadOnly = 1;
 constexpr std::uint64_t kCopied = 2;
 constexpr std::intptr_t kLegacyDefaultStream = 1;
@@ -48,9 +55,10 @@ DType dtype_of(const Tensor& tensor) {
 }
 
 Device device_of(int type, int index) {
-  if (type == kCpu || type == kCudaHost) return {};
+  if (type == kCpu || type == kCudaHost || type == kRocmHost) return {};
   if (type == kCuda || type == kCudaManaged) return {Device::Kind::Cuda, index};
-  fail<ArgumentError>("it is on DLPack device type {}; move it to the CPU or a CUDA device", type);
+  if (type == kRocm) return {Device::Kind::Rocm, index};
+  fail<ArgumentError>("it is on DLPack device type {}; move it to the CPU or a CUDA or ROCm device", type);
 }
 
 TensorView view_of(const Tensor& tensor) {
@@ -66,8 +74,10 @@ TensorView view_of(const Tensor& tensor) {
 nb::object export_capsule(nb::handle array, void* stream) {
   nb::object consumer = nb::none();
   const nb::object device = array.attr("__dlpack_device__")();
-  if (device_of(nb::cast<int>(nb::int_(device[0])), 0).kind == Device::Kind::Cuda) {
-    consumer = nb::int_(stream != nullptr ? reinterpret_cast<std::intptr_t>(stream) : kLegacyDefaultStream);
+  if (const Device home = device_of(nb::cast<int>(nb::int_(device[0])), 0); home.is_gpu()) {
+    // The protocol calls the default stream 1 on CUDA, and 0 on ROCm.
+    const bool legacy = stream == nullptr && home.kind == Device::Kind::Cuda;
+    consumer = nb::int_(legacy ? kLegacyDefaultStream : reinterpret_cast<std::intptr_t>(stream));
   }
   try {
     return array.attr("__dlpack__")("stream"_a = consumer, "max_version"_a = nb::make_tuple(1, 1));

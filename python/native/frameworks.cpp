@@ -32,6 +32,8 @@ struct Torch {
   nb::handle module;
   nb::handle tensor;
   nb::handle dtypes;
+  /// What it calls "cuda", as its ROCm builds do too.
+  Device::Kind gpu_kind = Device::Kind::Cuda;
 };
 
 /// Maps what `lookup` finds for each element type's name, unless that is None, to the type's number.
@@ -74,6 +76,7 @@ const Torch* loaded_torch() {
     const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
     if (!module || !nb::hasattr(module, "Tensor")) return nullptr;
     api.module = module.inc_ref();
+    if (!module.attr("version").attr("hip").is_none()) api.gpu_kind = Device::Kind::Rocm;
     api.dtypes =
         dtype_table([&](const std::string& name) { return nb::getattr(module, name.c_str(), nb::none()); });
     api.tensor = nb::object(module.attr("Tensor")).release();
@@ -97,10 +100,10 @@ std::optional<int> cuda_index(nb::handle tensor) {
   return nb::cast<int>(tensor.attr(kGetDevice)());
 }
 
-Device torch_device(nb::handle tensor) {
-  if (const auto index = cuda_index(tensor)) return {Device::Kind::Cuda, *index};
+Device torch_device(const Torch& torch, nb::handle tensor) {
+  if (const auto index = cuda_index(tensor)) return {torch.gpu_kind, *index};
   if (nb::cast<bool>(tensor.attr("is_cpu"))) return {};
-  fail<ArgumentError>("it is on the device {}; move it to the CPU or a CUDA device",
+  fail<ArgumentError>("it is on the device {}; move it to the CPU or a CUDA or ROCm device",
                       nb::str(nb::object(tensor.attr("device"))).c_str());
 }
 
@@ -149,7 +152,7 @@ std::optional<TensorView> view_torch(nb::handle object) {
   }
   TensorView view;
   view.dtype = dtype_of(object, torch->dtypes);
-  view.device = torch_device(object);
+  view.device = torch_device(*torch, object);
   read_torch_memory(object, view);
   return view;
 }

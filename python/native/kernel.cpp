@@ -86,13 +86,7 @@ nb::list signature(const BoundKernel& self, const std::map<std::string, std::int
   return result;
 }
 
-std::string executor_of(const BoundKernel& self) {
-  switch (self.kernel.state().executor()) {
-    case compiler::Executor::Gpu: return "gpu";
-    case compiler::Executor::Sim: return "sim";
-    default: return "auto";
-  }
-}
+std::string executor_of(const BoundKernel& self) { return compiler::name_of(self.kernel.state().executor()); }
 
 nb::bytes binary(const BoundKernel& self) {
   const std::vector<std::uint8_t> bytes = [&] {

@@ -44,7 +44,7 @@ std::optional<TensorView> CallArrays::view(nb::handle object) {
   if (!view) view = view_numpy(object);
   if (!view && nb::hasattr(object, "__dlpack__")) {
     view = view_by_dlpack(object, stream_, capsules_.emplace_back());
-    if (view->device.kind == Device::Kind::Cuda) foreign_device_ = view->device.index;
+    if (view->device.is_gpu()) foreign_device_ = view->device;
   }
   if (view && !model_) model_ = object;
   return view;
@@ -70,7 +70,7 @@ Argument CallArrays::argument(nb::handle object, std::string_view name) {
 TensorView CallArrays::allocate(DType dtype, const std::vector<std::int64_t>& shape, Device device) {
   static nb::handle empty;
   if (!empty) empty = nb::object(nb::module_::import_("tilewright._arrays").attr("empty")).release();
-  const int gpu = device.kind == Device::Kind::Cuda ? device.index : -1;
+  const int gpu = device.is_gpu() ? device.index : -1;
   const nb::object output = outputs_.emplace_back(empty(model_ ? model_ : nb::none(), dtype, shape, gpu));
   TensorView result = tensor(output, "output");
   // Nobody else has seen it yet, even if its library's arrays are immutable.
@@ -98,9 +98,7 @@ void bind_tensors(nb::module_& m) {
   nb::class_<TensorView>(m, "TensorFacts")
       .def_ro("shape", &TensorView::shape)
       .def_ro("strides", &TensorView::strides)
-      .def_prop_ro("gpu", [](const TensorView& t) {
-        return t.device.kind == Device::Kind::Cuda ? t.device.index : -1;
-      });
+      .def_prop_ro("gpu", [](const TensorView& t) { return t.device.is_gpu() ? t.device.index : -1; });
   m.def(
       "describe",
       [](nb::handle array, const std::string& name) { return CallArrays({}).tensor(array, name); },

@@ -30,7 +30,7 @@ class CallArrays {
   nb::handle model_;
   void* stream_ = nullptr;
   /// A GPU that holds an array of a library other than PyTorch.
-  std::optional<int> foreign_device_;
+  std::optional<Device> foreign_device_;
   std::vector<nb::object> capsules_;
   std::vector<nb::object> outputs_;
 };

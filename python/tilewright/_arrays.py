@@ -1,4 +1,4 @@
-"""Making arrays of the caller's kind. `gpu` is a CUDA device's index, or -1 for the host."""
+"""Making arrays of the caller's kind. `gpu` is a GPU's index, or -1 for the host."""
 
 import sys
 from collections.abc import Sequence

@@ -26,6 +26,7 @@ _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
     "median": statistics.median,
 }
 _BACKENDS = ("event", "cupti", "cudagraph")
+_CPU_EXECUTORS = ("sim", "isa")
 _MOST_CALLS = 1000
 
 
@@ -158,7 +159,7 @@ class Profiler:
 
     def _device_of(self, inputs: Sequence[Any]) -> int | None:
         arrays = [x for x in inputs if hasattr(x, "__dlpack__")]
-        if self.func.executor == "sim":
+        if self.func.executor in _CPU_EXECUTORS:
             return -1
         return _native.describe(arrays[0], "input_tensors").gpu if arrays else None
 
@@ -182,7 +183,8 @@ class Profiler:
         return inputs
 
     def _torch_device(self) -> str | None:
-        if self.func.executor != "sim" and _native.device_count() > 0 and importlib.util.find_spec("torch"):
+        on_gpu = self.func.executor not in _CPU_EXECUTORS and _native.device_count() > 0
+        if on_gpu and importlib.util.find_spec("torch"):
             return "cuda" if importlib.import_module("torch").cuda.is_available() else "cpu"
         return "cpu" if "torch" in sys.modules else None
 

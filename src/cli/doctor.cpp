@@ -8,6 +8,8 @@
 #include "runtime/driver.h"
 #include "runtime/gpu_executor.h"
 #include "support/diagnostics.h"
+#include "toolchain/llvm.h"
+#include "toolchain/nvrtc.h"
 
 namespace tilewright::cli {
 namespace {
@@ -28,25 +30,50 @@ Json probe_nvrtc() {
   return {{"version", fmt::format("{}.{}", nvrtc.major, nvrtc.minor)}, {"path", nvrtc.path}};
 }
 
-Json probe_driver() { return {{"cuda_version", runtime::cuda::driver_version()}}; }
+Json probe_clang() {
+  const toolchain::LlvmInfo& llvm = toolchain::llvm_info();
+  // Finding clang is not enough: the programs beside it may be missing.
+  toolchain::disassemble(toolchain::assemble(toolchain::compile_hip("", "gfx942"), "gfx942"));
+  return {{"version", llvm.version}, {"path", llvm.clang}};
+}
+
+Json probe_driver() { return {{"cuda_version", runtime::driver_of(Device::Kind::Cuda).version()}}; }
+Json probe_hip() { return {{"version", runtime::driver_of(Device::Kind::Rocm).version()}}; }
+
+Json describe_gpu(Device device) {
+  const runtime::DeviceInfo& info = runtime::device_info(device);
+  Json gpu = {{"device", runtime::to_text(device)},
+              {"name", info.name},
+              {"architecture", info.architecture},
+              {"multiprocessors", info.multiprocessors},
+              {"memory_bytes", info.memory_bytes}};
+  try {
+    gpu["target"] = runtime::target_of_device(device).name;
+  } catch (const ArgumentError& error) {
+    gpu["error"] = error.what();
+  }
+  return gpu;
+}
 
 Json probe_gpus() {
   Json gpus = Json::array();
-  for (int device = 0; device < runtime::device_count(); ++device) {
-    const runtime::DeviceInfo& info = runtime::device_info(device);
-    Json& gpu =
-        gpus.emplace_back(Json{{"name", info.name},
-                               {"compute_capability", fmt::format("{}.{}", info.compute_capability / 10,
-                                                                  info.compute_capability % 10)},
-                               {"multiprocessors", info.multiprocessors},
-                               {"memory_bytes", info.memory_bytes}});
-    try {
-      gpu["target"] = runtime::target_of_device(device).name;
-    } catch (const ArgumentError& error) {
-      gpu["error"] = error.what();
-    }
+  for (const Device::Kind kind : {Device::Kind::Cuda, Device::Kind::Rocm}) {
+    const int count = runtime::device_count(kind);
+    for (int index = 0; index < count; ++index) gpus.push_back(describe_gpu({kind, index}));
   }
   return gpus;
+}
+
+Json usable_executors(const Json& report) {
+  const auto has = [&](const char* compiler) { return !report[compiler].contains("error"); };
+  Json executors = Json::array({"sim"});
+  const bool has_gpu = std::any_of(report["gpus"].begin(), report["gpus"].end(), [&](const Json& gpu) {
+    if (!gpu.contains("target")) return false;
+    return has(arch::find_target(gpu["target"].get<std::string>()).vendor == arch::Vendor::Amd ? "clang"
+                                                                                               : "nvrtc");
+  });
+  if (has_gpu) executors.push_back("gpu");
+  return executors;
 }
 
 Json probe_cache() {
@@ -65,16 +92,13 @@ Json probe_defaults() {
 }
 
 int diagnose(const Arguments& arguments, std::ostream& out) {
-  Json report = {{"version", TILEWRIGHT_VERSION},    {"defaults", attempt(probe_defaults)},
-                 {"nvrtc", attempt(probe_nvrtc)},    {"driver", attempt(probe_driver)},
-                 {"gpus", attempt(probe_gpus)},      {"cache", probe_cache()},
-                 {"executors", Json::array({"sim"})}};
-  const Json& gpus = report["gpus"];
-  const bool has_gpu =
-      std::any_of(gpus.begin(), gpus.end(), [](const Json& gpu) { return gpu.contains("target"); });
-  if (has_gpu && !report["nvrtc"].contains("error")) report["executors"].push_back("gpu");
+  Json report = {{"version", TILEWRIGHT_VERSION}, {"defaults", attempt(probe_defaults)},
+                 {"nvrtc", attempt(probe_nvrtc)}, {"driver", attempt(probe_driver)},
+                 {"clang", attempt(probe_clang)}, {"hip", attempt(probe_hip)},
+                 {"gpus", probe_gpus()},          {"cache", probe_cache()}};
+  report["executors"] = usable_executors(report);
   (arguments.has("json") ? print_json : print_fields)(report, out);
-  // The simulator needs neither NVRTC nor a GPU, but nothing compiles under a bad default.
+  // The simulator needs neither a compiler nor a GPU, but nothing compiles under a bad default.
   return report["defaults"].contains("error") ? 1 : 0;
 }
 

@@ -10,6 +10,7 @@
 #include "cli/report.h"
 #include "compiler/options.h"
 #include "runtime/device.h"
+#include "runtime/gpu_executor.h"
 #include "runtime/staging.h"
 #include "support/diagnostics.h"
 #include "tilewright/ops.h"
@@ -47,11 +48,12 @@ DType result_type(DType operands) {
   return is_fp8(operands) ? DType::BFloat16 : operands;
 }
 
-Device choose_device(const std::string& name) {
+/// "auto" is the GPU if there is one of the target's vendor.
+compiler::Executor choose_executor(const std::string& name, const arch::Target* target) {
   using compiler::Executor;
-  Executor executor = compiler::parse_executor(name);
-  if (executor == Executor::Auto && runtime::device_count() > 0) executor = Executor::Gpu;
-  return compiler::execution_device(executor, Device{});
+  if (const Executor chosen = compiler::parse_executor(name); chosen != Executor::Auto) return chosen;
+  const Device::Kind kind = target != nullptr ? runtime::device_kind_of(*target) : runtime::local_gpu_kind();
+  return runtime::device_count(kind) > 0 ? Executor::Gpu : Executor::Sim;
 }
 
 /// A contiguous matrix where the kernel runs, with a copy on the host if that is a GPU.
@@ -60,12 +62,8 @@ class Matrix {
   Matrix(int64_t rows, int64_t columns, DType dtype, Device device)
       : bytes_(rows * columns * bytes_of(dtype)),
         host_(Device{}, bytes_),
-        gpu_(device.index, device.kind == Device::Kind::Cuda ? bytes_ : 0),
-        view_{device.kind == Device::Kind::Cuda ? gpu_.data() : host(),
-              dtype,
-              {rows, columns},
-              {columns, 1},
-              device} {}
+        gpu_(device, device.is_gpu() ? bytes_ : 0),
+        view_{device.is_gpu() ? gpu_.data() : host(), dtype, {rows, columns}, {columns, 1}, device} {}
 
   const TensorView& view() const { return view_; }
   TensorView transposed() const {
@@ -76,10 +74,10 @@ class Matrix {
   /// All ones are NaN in every float type.
   void poison() const { std::memset(host(), 0xff, bytes_); }
   void upload() const {
-    if (gpu_.data() != nullptr) runtime::copy_to_device(view_.device.index, gpu_.data(), host(), bytes_);
+    if (gpu_.data() != nullptr) runtime::copy_to_device(view_.device, gpu_.data(), host(), bytes_);
   }
   void download() const {
-    if (gpu_.data() != nullptr) runtime::copy_to_host(view_.device.index, host(), gpu_.data(), bytes_);
+    if (gpu_.data() != nullptr) runtime::copy_to_host(view_.device, host(), gpu_.data(), bytes_);
   }
 
  private:
@@ -96,7 +94,7 @@ double wall_milliseconds(Work work) {
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
-double median_gpu_milliseconds(int device, const std::function<void()>& work) {
+double median_gpu_milliseconds(Device device, const std::function<void()>& work) {
   std::vector<double> times = runtime::time_on_device(device, nullptr, kTimedRuns, work);
   std::sort(times.begin(), times.end());
   return times[times.size() / 2];
@@ -106,10 +104,13 @@ int run_gemm(const Arguments& arguments, std::ostream& out) {
   const auto [m, n, k] = parse_sizes(arguments);
   const DType dtype = parse_dtype(arguments.get("dtype", "bf16"));
   const bool tf32 = dtype == DType::TFloat32;
-  const Device device = choose_device(arguments.get("executor", arguments.has("source") ? "sim" : ""));
-  const bool on_gpu = device.kind == Device::Kind::Cuda;
+  const arch::Target* target = compiler::parse_target(arguments.get("target"));
+  const compiler::Executor executor =
+      choose_executor(arguments.get("executor", arguments.has("source") ? "sim" : ""), target);
+  const Device device = execution_device(target, executor, Device{});
+  const bool on_gpu = device.is_gpu();
   const ops::MatmulOptions options{
-      .tf32 = tf32, .target = arguments.get("target"), .executor = on_gpu ? "gpu" : "sim"};
+      .tf32 = tf32, .target = arguments.get("target"), .executor = name_of(executor)};
 
   const Matrix a(m, k, tf32 ? DType::Float32 : dtype, device);
   const Matrix b(n, k, a.view().dtype, device);
@@ -137,10 +138,10 @@ int run_gemm(const Arguments& arguments, std::ostream& out) {
   double run_ms = wall_milliseconds(multiply);
   c.download();
   const GemmProblem::Verdict verdict = problem.check(c.host());
-  if (on_gpu) run_ms = median_gpu_milliseconds(device.index, multiply);
+  if (on_gpu) run_ms = median_gpu_milliseconds(device, multiply);
 
   report["executor"] = options.executor;
-  if (on_gpu) report["gpu"] = runtime::device_info(device.index).name;
+  if (on_gpu) report["gpu"] = runtime::device_info(device).name;
   report["compile_ms"] = compile_ms;
   report["run_ms"] = run_ms;
   if (on_gpu) report["tflops"] = 2e-9 * static_cast<double>(m * n) * static_cast<double>(k) / run_ms;
@@ -162,9 +163,9 @@ Command gemm_command() {
           {{"m", "M", "rows of the result (default 1024)"},
            {"n", "N", "columns of the result (default 1024)"},
            {"k", "K", "length of each sum (default 1024)"},
-           {"dtype", "TYPE", "bf16 (default), f16, f32, tf32, e4m3, e5m2 or int8"},
+           {"dtype", "TYPE", "bf16 (default), f16, f32, tf32, e4m3, e5m2, e4m3fnuz, e5m2fnuz or int8"},
            kTargetOption,
-           {"executor", "NAME", "gpu, sim, or auto: the GPU if there is one"},
+           {"executor", "NAME", "gpu, sim, isa, or auto: the GPU if there is one"},
            {"source", "", "print the generated source instead of running it"},
            kJsonOption},
           run_gemm};

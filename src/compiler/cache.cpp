@@ -8,9 +8,11 @@
 #include "support/diagnostics.h"
 #include "support/environment.h"
 #include "support/sha256.h"
+#include "toolchain/llvm.h"
+#include "toolchain/nvrtc.h"
 
-// An entry is a header line with the format's version and a checksum, and then a list of fields: PTX, cubin
-// and each remark. The checksum also covers the key, so a file under the wrong name counts as damaged.
+// An entry is a header line with the format's version and a checksum, and then a list of fields: assembly,
+// binary and each remark. The checksum also covers the key, so a file under the wrong name counts as damaged.
 namespace tilewright::compiler {
 namespace {
 
@@ -40,6 +42,30 @@ std::optional<std::vector<std::string>> split_fields(std::string_view list) {
   return fields;
 }
 
+/// The vendor's compiler and its options. A file's size stands in for a patch level, which may go unreported.
+std::vector<std::string> compiler_facts(const arch::Target& target) {
+  std::error_code ignored;
+  std::vector<std::string> facts;
+  if (target.vendor == arch::Vendor::Amd) {
+    const toolchain::LlvmInfo& llvm = toolchain::llvm_info();
+    facts = toolchain::hip_options(target.offload_arch);
+    facts.push_back(fmt::format("{} {}", llvm.version, fs::file_size(llvm.clang, ignored)));
+  } else {
+    const toolchain::NvrtcInfo& nvrtc = toolchain::nvrtc_info();
+    facts = toolchain::nvrtc_options(target);
+    facts.push_back(
+        fmt::format("nvrtc {}.{} {}", nvrtc.major, nvrtc.minor, fs::file_size(nvrtc.path, ignored)));
+  }
+  return facts;
+}
+
+toolchain::DeviceCode compile_afresh(const std::string& source, const arch::Target& target) {
+  if (target.vendor != arch::Vendor::Amd) return toolchain::compile_cuda(source, target);
+  const std::string assembly = toolchain::compile_hip(source, target.offload_arch);
+  return {assembly, toolchain::assemble(assembly, target.offload_arch),
+          toolchain::assembly_remarks(assembly)};
+}
+
 }  // namespace
 
 std::optional<toolchain::DeviceCode> DiskCache::load(const std::string& key) const {
@@ -51,16 +77,16 @@ std::optional<toolchain::DeviceCode> DiskCache::load(const std::string& key) con
   if (!entry.starts_with(header(key, body))) return std::nullopt;
   const auto fields = split_fields(body);
   if (!fields || fields->size() < 2) return std::nullopt;
-  const std::string& cubin = (*fields)[1];
+  const std::string& binary = (*fields)[1];
   return toolchain::DeviceCode{
-      (*fields)[0], {cubin.begin(), cubin.end()}, {fields->begin() + 2, fields->end()}};
+      (*fields)[0], {binary.begin(), binary.end()}, {fields->begin() + 2, fields->end()}};
 }
 
 bool DiskCache::store(const std::string& key, const toolchain::DeviceCode& code) const {
   if (folder_.empty()) return false;
   std::string body;
-  append_field(body, code.ptx);
-  append_field(body, std::string(code.cubin.begin(), code.cubin.end()));
+  append_field(body, code.assembly);
+  append_field(body, std::string(code.binary.begin(), code.binary.end()));
   for (const std::string& remark : code.remarks) append_field(body, remark);
 
   std::error_code error;
@@ -85,13 +111,8 @@ fs::path cache_folder() {
 }
 
 std::string cache_key(const std::string& source, const arch::Target& target) {
-  const toolchain::NvrtcInfo& nvrtc = toolchain::nvrtc_info();
-  std::error_code ignored;
   std::string fields;
-  // NVRTC does not report its patch level, so its size stands in for that.
-  append_field(fields,
-               fmt::format("nvrtc {}.{} {}", nvrtc.major, nvrtc.minor, fs::file_size(nvrtc.path, ignored)));
-  for (const std::string& option : toolchain::nvrtc_options(target)) append_field(fields, option);
+  for (const std::string& fact : compiler_facts(target)) append_field(fields, fact);
   append_field(fields, source);
   return sha256(fields);
 }
@@ -100,7 +121,7 @@ toolchain::DeviceCode compile_cached(const std::string& source, const arch::Targ
   const DiskCache cache(cache_folder());
   const std::string key = cache_key(source, target);
   if (auto cached = cache.load(key)) return *std::move(cached);
-  toolchain::DeviceCode code = toolchain::compile_cuda(source, target);
+  toolchain::DeviceCode code = compile_afresh(source, target);
   cache.store(key, code);
   return code;
 }

@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "toolchain/nvrtc.h"
+#include "arch/target.h"
+#include "toolchain/device_code.h"
 
 namespace tilewright::compiler {
 
@@ -32,7 +33,7 @@ std::filesystem::path cache_folder();
 /// A digest of everything that decides the code.
 std::string cache_key(const std::string& source, const arch::Target& target);
 
-/// toolchain::compile_cuda, through the cache in `cache_folder()`.
+/// Runs the vendor's compiler, through the cache in `cache_folder()`.
 toolchain::DeviceCode compile_cached(const std::string& source, const arch::Target& target);
 
 }  // namespace tilewright::compiler

@@ -6,6 +6,7 @@
 
 #include "compiler/kernel_state.h"
 #include "ir/printer.h"
+#include "runtime/amd_launch.h"
 #include "runtime/sim_executor.h"
 #include "runtime/staging.h"
 #include "support/diagnostics.h"
@@ -26,7 +27,8 @@ bool runs_any_block(const Variant& variant, const Call& call) {
 Variant& prepare(Kernel::State& state, const Call& call, Device device) {
   Variant& variant = state.variant_for(call);
   check_call(variant.plan(), call);
-  if (device.kind == Device::Kind::Cuda && runs_any_block(variant, call)) variant.module_on(device.index);
+  if (variant.target().vendor == arch::Vendor::Amd) check_amd_grids(variant.plan(), call);
+  if (device.is_gpu() && runs_any_block(variant, call)) variant.module_on(device);
   return variant;
 }
 
@@ -37,17 +39,18 @@ void simulate(const Kernel::State& state, const Variant& variant, const Call& ca
 }
 
 void execute(const Kernel::State& state, Variant& variant, const Call& call, Device device, void* stream) {
-  if (device.kind == Device::Kind::Host) return simulate(state, variant, call);
-  variant.module_on(device.index).launch(call, stream);
+  if (device.is_gpu()) return variant.module_on(device).launch(call, stream);
+  simulate(state, variant, call);
 }
 
-void simulate_on_copies(Kernel::State& state, const std::vector<Argument>& arguments, sim::Launch settings) {
+void on_host_copies(Kernel::State& state, const std::vector<Argument>& arguments,
+                    const std::function<void(Variant&, const Call&)>& run) {
   const Call call = bind_arguments(state.signature(), arguments);
-  const Variant& variant = prepare(state, call, Device{});
+  Variant& variant = prepare(state, call, Device{});
   // No stream is given, and the tensors may be the work of any.
-  if (call.device && call.device->kind == Device::Kind::Cuda) runtime::synchronize_device(call.device->index);
+  if (call.device && call.device->is_gpu()) runtime::synchronize_device(*call.device);
   const runtime::Staging copies(call, Device{}, nullptr);
-  simulate(state, variant, copies.call(), std::move(settings));
+  run(variant, copies.call());
 }
 
 bool outputs_are_aligned(const Call& call) {
@@ -60,7 +63,7 @@ bool outputs_are_aligned(const Call& call) {
 
 void Kernel::operator()(const std::vector<Argument>& arguments, const CallOptions& options) const {
   Call call = bind_arguments(state_->signature(), arguments);
-  const Device device = execution_device(state_->executor(), call.device.value_or(Device{}));
+  const Device device = state_->execution_device(call.device.value_or(Device{}));
   if (!call.device) call.device = device;
   const Device home = *call.device;
 
@@ -78,18 +81,22 @@ void Kernel::operator()(const std::vector<Argument>& arguments, const CallOption
 Profile Kernel::profile(const std::vector<Argument>& arguments, std::optional<std::int64_t> blocks) const {
   if (blocks && *blocks < 1) fail<ArgumentError>("a profile needs at least 1 block, not {}", *blocks);
   Profile result;
-  simulate_on_copies(*state_, arguments, {.block_limit = blocks, .profile = &result});
+  on_host_copies(*state_, arguments, [&](Variant& variant, const Call& call) {
+    simulate(*state_, variant, call, {.block_limit = blocks, .profile = &result});
+  });
   return result;
 }
 
 void Kernel::check(const std::vector<Argument>& arguments) const {
-  simulate_on_copies(*state_, arguments, {.check = true});
+  on_host_copies(*state_, arguments, [&](Variant& variant, const Call& call) {
+    simulate(*state_, variant, call, {.check = true});
+  });
 }
 
 std::string Kernel::target() const { return state_->latest().target().name; }
 std::string Kernel::source() const { return state_->latest().source(); }
-std::string Kernel::assembly() const { return state_->latest().code().ptx; }
-std::vector<std::uint8_t> Kernel::binary() const { return state_->latest().code().cubin; }
+std::string Kernel::assembly() const { return state_->latest().code().assembly; }
+std::vector<std::uint8_t> Kernel::binary() const { return state_->latest().code().binary; }
 std::vector<std::string> Kernel::remarks() const { return state_->latest().remarks(); }
 
 std::string Kernel::ir(const std::string& after_pass) const {

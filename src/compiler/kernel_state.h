@@ -26,6 +26,10 @@ class Kernel::State {
   const std::vector<int>& outputs() const { return signature_.outputs; }
   /// The option, or else TILEWRIGHT_EXECUTOR as it was at compile time.
   compiler::Executor executor() const { return executor_; }
+  /// Where a call runs, given where its tensors are.
+  Device execution_device(Device tensors) const {
+    return compiler::execution_device(target_, executor_, tensors);
+  }
   /// Whose rounding the simulator follows. Throws ArgumentError if that chip cannot run the target's code.
   std::string chip_for(const arch::Target& target) const;
 

@@ -1,27 +1,56 @@
 #include "compiler/options.h"
 
 #include <algorithm>
+#include <array>
 
-#include "runtime/device.h"
-#include "runtime/driver.h"
+#include "runtime/cuda_driver.h"
 #include "runtime/gpu_executor.h"
+#include "runtime/hip_driver.h"
 #include "support/diagnostics.h"
 #include "support/environment.h"
 
 namespace tilewright::compiler {
 namespace {
 
-const arch::Target& default_target() {
-  static const arch::Target& target = arch::find_target("sm_90a");
+const arch::Target& default_target(Executor executor) {
+  static const arch::Target& nvidia = arch::find_target("sm_90a");
+  static const arch::Target& amd = arch::find_target("gfx942");
+  return executor == Executor::Isa ? amd : nvidia;
+}
+
+const arch::Target& local_amd_target() {
+  constexpr Device::Kind kRocm = Device::Kind::Rocm;
+  if (runtime::device_count(kRocm) == 0) return default_target(Executor::Isa);
+  return runtime::target_of_device(runtime::current_device(kRocm));
+}
+
+const arch::Target& checked(const arch::Target& target, Executor executor) {
+  if (executor == Executor::Isa && target.vendor != arch::Vendor::Amd) {
+    fail<ArgumentError>(
+        "the executor \"isa\" runs AMD machine code, not {} code; use a target such as gfx942, or the "
+        "executor \"sim\"",
+        target.name);
+  }
   return target;
+}
+
+/// Nothing if finding out would start a driver that the call may not need.
+std::optional<Device::Kind> likely_gpu_kind(Executor executor) {
+  if (runtime::cuda::is_started()) return Device::Kind::Cuda;
+  if (runtime::hip::is_started() || (executor == Executor::Gpu && !runtime::cuda::is_installed())) {
+    return Device::Kind::Rocm;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 const char* name_of(Executor executor) {
-  if (executor == Executor::Auto) return "auto";
-  return executor == Executor::Gpu ? "gpu" : "sim";
+  constexpr std::array kNames = {"auto", "gpu", "sim", "isa"};
+  return kNames[static_cast<int>(executor)];
 }
+
+bool runs_on_cpu(Executor executor) { return executor == Executor::Sim || executor == Executor::Isa; }
 
 Executor parse_executor(const std::string& name) {
   const std::string chosen = name.empty() ? environment("TILEWRIGHT_EXECUTOR") : name;
@@ -29,13 +58,14 @@ Executor parse_executor(const std::string& name) {
   for (const Executor executor : {Executor::Auto, Executor::Gpu, Executor::Sim}) {
     if (chosen == name_of(executor)) return executor;
   }
-  fail<ArgumentError>("unknown executor \"{}\"{}; the executors are gpu, sim and auto", chosen,
+  fail<ArgumentError>("unknown executor \"{}\"{}; the executors are gpu, sim, isa and auto", chosen,
                       name.empty() ? " in TILEWRIGHT_EXECUTOR" : "");
 }
 
 const arch::Target* parse_target(const std::string& name) {
   const std::string chosen = name.empty() ? environment("TILEWRIGHT_TARGET") : name;
   if (chosen.empty() || chosen == "auto" || chosen == "cuda") return nullptr;
+  if (chosen == "hip") return &local_amd_target();
   try {
     return &arch::find_target(chosen == "sm_90" ? "sm_90a" : chosen);
   } catch (const ArgumentError& error) {
@@ -44,26 +74,29 @@ const arch::Target* parse_target(const std::string& name) {
   }
 }
 
-Device execution_device(Executor executor, Device tensors) {
-  if (executor == Executor::Sim) return {};
-  if (executor == Executor::Auto || tensors.kind == Device::Kind::Cuda) return tensors;
-  return {Device::Kind::Cuda, runtime::current_device()};
+Device execution_device(const arch::Target* named, Executor executor, Device tensors) {
+  if (runs_on_cpu(executor)) return {};
+  if (executor == Executor::Auto || tensors.is_gpu()) return tensors;
+  return runtime::current_device(named != nullptr ? runtime::device_kind_of(*named)
+                                                  : runtime::local_gpu_kind());
 }
 
 const arch::Target& choose_target(const arch::Target* named, Executor executor, Device tensors) {
-  if (named != nullptr) return *named;
-  const Device gpu = tensors.kind == Device::Kind::Cuda ? tensors : execution_device(executor, tensors);
-  return gpu.kind == Device::Kind::Cuda ? runtime::target_of_device(gpu.index) : default_target();
+  if (named != nullptr) return checked(*named, executor);
+  const Device gpu = tensors.is_gpu() ? tensors : execution_device(nullptr, executor, tensors);
+  if (!gpu.is_gpu() || (executor == Executor::Isa && gpu.kind != Device::Kind::Rocm))
+    return default_target(executor);
+  return runtime::target_of_device(gpu);
 }
 
 const arch::Target& guess_target(const arch::Target* named, Executor executor) {
-  if (named != nullptr) return *named;
-  if (executor == Executor::Sim || !runtime::cuda::driver_is_initialised()) return default_target();
+  if (named != nullptr) return checked(*named, executor);
+  const std::optional<Device::Kind> kind = runs_on_cpu(executor) ? std::nullopt : likely_gpu_kind(executor);
   try {
-    return runtime::target_of_device(runtime::current_device());
+    return kind ? runtime::target_of_device(runtime::current_device(*kind)) : default_target(executor);
   } catch (const Error&) {
-    // The GPU or its driver is too old, but the call may yet be for the simulator.
-    return default_target();
+    // There is no GPU that we can use, but the call may yet be for the simulator.
+    return default_target(executor);
   }
 }
 

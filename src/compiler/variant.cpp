@@ -27,13 +27,12 @@ const toolchain::DeviceCode& Variant::code_while_locked() {
   return *code_;
 }
 
-const runtime::GpuModule& Variant::module_on(int device) {
-  const std::lock_guard lock(mutex_);
-  for (const runtime::GpuModule& module : modules_) {
-    if (module.device() == device) return module;
-  }
+const runtime::GpuModule& Variant::module_on(Device device) {
   runtime::check_device_runs(device, target());
-  return modules_.emplace_back(plan_, code_while_locked(), target(), device);
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<runtime::GpuModule>& module = modules_[device.index];
+  if (!module) module = runtime::load_module(plan_, code_while_locked(), target(), device);
+  return *module;
 }
 
 std::vector<std::string> Variant::remarks() {

@@ -1,15 +1,17 @@
 #pragma once
 
-#include <list>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "amdgcn/code_object.h"
 #include "passes/lower.h"
 #include "runtime/gpu_executor.h"
 #include "runtime/plan.h"
-#include "toolchain/nvrtc.h"
+#include "toolchain/device_code.h"
 
 namespace tilewright::compiler {
 
@@ -26,7 +28,7 @@ class Variant {
 
   std::string source() const;
   const toolchain::DeviceCode& code();
-  const runtime::GpuModule& module_on(int device);
+  const runtime::GpuModule& module_on(Device device);
   /// The passes', and the assembler's once it has run.
   std::vector<std::string> remarks();
 
@@ -39,7 +41,9 @@ class Variant {
 
   std::mutex mutex_;
   std::optional<toolchain::DeviceCode> code_;
-  std::list<runtime::GpuModule> modules_;
+  std::optional<amdgcn::CodeObject> code_object_;
+  /// By the device's index.
+  std::map<int, std::unique_ptr<runtime::GpuModule>> modules_;
 };
 
 }  // namespace tilewright::compiler

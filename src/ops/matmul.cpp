@@ -93,7 +93,8 @@ Kernel kernel_for(const Recipe& recipe, const std::string& executor) {
     const std::lock_guard lock(mutex);
     if (const auto found = kernels.find(recipe); found != kernels.end()) return found->second;
   }
-  CompileOptions options{recipe.target->name, executor, recipe.chip};
+  const std::string& with_features = recipe.target->offload_arch;
+  CompileOptions options{with_features.empty() ? recipe.target->name : with_features, executor, recipe.chip};
   if (recipe.target->has(arch::Feature::Clusters)) options.schedule.cluster = recipe.config.cluster;
   if (recipe.allocates) options.outputs = {-1};
   const Kernel kernel = compile(matmul_program(recipe.problem, recipe.config), options);

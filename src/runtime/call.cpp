@@ -130,12 +130,12 @@ std::optional<Grid> grid_of(const LaunchPlan& launch, const Call& call) {
   return grid;
 }
 
-int64_t persistent_blocks(const LaunchPlan& launch, int64_t grid, int64_t resident) {
-  return std::min(grid, std::max<int64_t>(resident / launch.cluster, 1) * launch.cluster);
-}
-
-std::string to_text(Device device) {
-  return device.kind == Device::Kind::Host ? "the host" : fmt::format("cuda:{}", device.index);
+std::optional<Grid> grid_of(const LaunchPlan& launch, const Call& call, int64_t resident) {
+  std::optional<Grid> grid = grid_of(launch, call);
+  if (grid && launch.persistent) {
+    (*grid)[0] = std::min((*grid)[0], std::max<int64_t>(resident / launch.cluster, 1) * launch.cluster);
+  }
+  return grid;
 }
 
 }  // namespace tilewright::runtime

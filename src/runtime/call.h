@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/device.h"
 #include "runtime/plan.h"
 #include "runtime/strided.h"
 #include "tilewright/kernel.h"
@@ -43,10 +44,7 @@ void allocate_outputs(Call& call, const Allocator& allocate, Device device);
 using Grid = std::array<int64_t, 3>;
 /// Nothing if no block runs. A persistent launch may use fewer blocks.
 std::optional<Grid> grid_of(const LaunchPlan& launch, const Call& call);
-/// At most `resident` blocks of a persistent grid, in whole clusters and at least one.
-int64_t persistent_blocks(const LaunchPlan& launch, int64_t grid, int64_t resident);
-
-/// "the host" or "cuda:1".
-std::string to_text(Device device);
+/// The same, with a persistent grid cut to at most `resident` blocks, in whole clusters and at least one.
+std::optional<Grid> grid_of(const LaunchPlan& launch, const Call& call, int64_t resident);
 
 }  // namespace tilewright::runtime

@@ -4,18 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/gpu_api.h"
+
 // The part of cuda.h that we call. tests/runtime/declarations_test.cpp holds it against the real header.
 namespace tilewright::runtime::cuda {
 
-using Result = int;
 using Context = void*;
-using Module = void*;
-using Function = void*;
-using Stream = void*;
-using Event = void*;
-using Address = std::uint64_t;
-
-inline constexpr Result kSuccess = 0;
 
 enum class DeviceAttribute {
   Multiprocessors = 16,
@@ -25,7 +19,6 @@ enum class DeviceAttribute {
   SharedBytesPerBlock = 97,
 };
 enum class FunctionAttribute { Registers = 4, DynamicSharedBytes = 8 };
-enum class CaptureMode { Global = 0, Relaxed = 2 };
 
 enum class MapType { UInt8 = 0, UInt16 = 1, UInt32 = 2, UInt64 = 4 };
 enum class MapInterleave { None = 0 };
@@ -53,13 +46,11 @@ struct LaunchConfig {
   unsigned attribute_count = 0;
 };
 
-struct Api {
+struct Api : GpuApi {
   Result (*init)(unsigned flags);
-  Result (*version)(int* version);
   Result (*error_name)(Result error, const char** name);
   Result (*error_string)(Result error, const char** text);
 
-  Result (*device_count)(int* count);
   Result (*device_get)(int* device, int index);
   Result (*device_name)(char* name, int length, int device);
   Result (*device_memory)(std::size_t* bytes, int device);
@@ -71,26 +62,8 @@ struct Api {
   Result (*push_context)(Context context);
   Result (*pop_context)(Context* context);
 
-  Result (*allocate)(Address* address, std::size_t bytes);
-  Result (*free)(Address address);
-  Result (*copy_to_device)(Address target, const void* source, std::size_t bytes, Stream stream);
-  Result (*copy_to_host)(void* target, Address source, std::size_t bytes, Stream stream);
-  Result (*fill)(Address target, unsigned char value, std::size_t bytes, Stream stream);
-
-  Result (*synchronize_context)();
-  Result (*synchronize_stream)(Stream stream);
-  Result (*exchange_capture_mode)(CaptureMode* mode);
-  Result (*create_event)(Event* event, unsigned flags);
-  Result (*destroy_event)(Event event);
-  Result (*record_event)(Event event, Stream stream);
-  Result (*elapsed_time)(float* milliseconds, Event start, Event end);
-
-  Result (*load_module)(Module* module, const void* image);
-  Result (*get_function)(Function* function, Module module, const char* name);
   Result (*get_function_attribute)(int* value, FunctionAttribute attribute, Function function);
   Result (*set_function_attribute)(Function function, FunctionAttribute attribute, int value);
-  Result (*resident_blocks)(int* per_multiprocessor, Function function, int threads,
-                            std::size_t shared_bytes);
   Result (*resident_clusters)(int* count, Function function, const LaunchConfig* config);
   Result (*launch)(const LaunchConfig* config, Function function, void** parameters, void** extra);
   Result (*encode_tensor_map)(TensorMap* map, MapType type, std::uint32_t rank, void* address,
@@ -120,7 +93,7 @@ struct Api {
     visit(copy_to_device, "cuMemcpyHtoDAsync_v2");
     visit(copy_to_host, "cuMemcpyDtoHAsync_v2");
     visit(fill, "cuMemsetD8Async");
-    visit(synchronize_context, "cuCtxSynchronize");
+    visit(synchronize_device, "cuCtxSynchronize");
     visit(synchronize_stream, "cuStreamSynchronize");
     visit(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
     visit(create_event, "cuEventCreate");

@@ -1,6 +1,6 @@
 #include "runtime/device.h"
 
-#include <memory>
+#include <deque>
 #include <utility>
 
 #include "runtime/driver.h"
@@ -8,89 +8,71 @@
 namespace tilewright::runtime {
 namespace {
 
-using cuda::check;
-using cuda::driver;
+Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 
-cuda::Address address_of(const void* pointer) { return reinterpret_cast<cuda::Address>(pointer); }
-
-DeviceInfo query(int device) {
-  const int handle = cuda::device_handle(device);
-  const auto attribute = [&](cuda::DeviceAttribute which) {
-    int value = 0;
-    check(driver().device_attribute(&value, which, handle), "describe the device");
-    return value;
-  };
-  std::array<char, 256> name{};
-  check(driver().device_name(name.data(), name.size() - 1, handle), "name the device");
-  std::size_t memory = 0;
-  check(driver().device_memory(&memory, handle), "size the device's memory");
-  using enum cuda::DeviceAttribute;
-  return {.name = name.data(),
-          .compute_capability = attribute(CapabilityMajor) * 10 + attribute(CapabilityMinor),
-          .multiprocessors = attribute(Multiprocessors),
-          .memory_bytes = static_cast<int64_t>(memory),
-          .l2_bytes = attribute(L2Bytes),
-          .shared_bytes_per_block = attribute(SharedBytesPerBlock)};
-}
-
-class Event {
+class TimingEvent {
  public:
-  Event() { check(api_.create_event(&event_, 0), "create an event"); }
-  Event(const Event&) = delete;
-  Event& operator=(const Event&) = delete;
-  ~Event() { api_.destroy_event(event_); }
+  explicit TimingEvent(const Driver& driver) : driver_(driver) {
+    driver_.check(driver_.api().create_event(&event_, 0), "create an event");
+  }
+  TimingEvent(const TimingEvent&) = delete;
+  TimingEvent& operator=(const TimingEvent&) = delete;
+  ~TimingEvent() { driver_.api().destroy_event(event_); }
 
-  void record(void* stream) { check<KernelError>(api_.record_event(event_, stream), "record an event"); }
+  void record(void* stream) {
+    driver_.check<KernelError>(driver_.api().record_event(event_, stream), "record an event");
+  }
 
-  double milliseconds_since(const Event& start) const {
+  double milliseconds_since(const TimingEvent& start) const {
     float milliseconds = 0;
-    check(api_.elapsed_time(&milliseconds, start.event_, event_), "time two events");
+    driver_.check(driver_.api().elapsed_time(&milliseconds, start.event_, event_), "time two events");
     return milliseconds;
   }
 
  private:
-  const cuda::Api& api_ = driver();
-  cuda::Event event_ = nullptr;
+  const Driver& driver_;
+  Event event_ = nullptr;
 };
 
 }  // namespace
 
-int device_count() {
+std::string to_text(Device device) {
+  if (!device.is_gpu()) return "the host";
+  return fmt::format("{}:{}", device.kind == Device::Kind::Cuda ? "cuda" : "rocm", device.index);
+}
+
+int device_count(Device::Kind kind) {
   try {
-    int count = 0;
-    check(driver().device_count(&count), "count its devices");
-    return count;
+    return static_cast<int>(driver_of(kind).devices().size());
   } catch (const ToolchainError&) {
     return 0;
   }
 }
 
-const DeviceInfo& device_info(int device) {
-  static const auto& all = *[] {
-    auto list = std::make_unique<std::vector<DeviceInfo>>();
-    driver();
-    for (int index = 0; index < device_count(); ++index) list->push_back(query(index));
-    return list.release();
-  }();
-  cuda::check_device(device);
-  return all[device];
+Device::Kind local_gpu_kind() {
+  using enum Device::Kind;
+  static const Device::Kind kind = device_count(Cuda) == 0 && device_count(Rocm) > 0 ? Rocm : Cuda;
+  return kind;
 }
 
-int current_device() {
-  int handle = 0;
-  if (driver().context_device(&handle) != cuda::kSuccess) return 0;
-  for (int device = 0; device < device_count(); ++device) {
-    if (cuda::device_handle(device) == handle) return device;
+const DeviceInfo& device_info(Device device) {
+  const Driver& driver = driver_of(device.kind);
+  if (device.index < 0 || device.index >= std::ssize(driver.devices())) {
+    fail<ArgumentError>("there is no device {}; {} sees {}", to_text(device), driver.name(),
+                        driver.devices().size());
   }
-  return 0;
+  return driver.devices()[device.index];
 }
 
-DeviceMemory::DeviceMemory(int device, std::size_t bytes) : device_(device) {
+Device current_device(Device::Kind kind) { return {kind, driver_of(kind).current_device()}; }
+
+DeviceMemory::DeviceMemory(Device device, std::size_t bytes) : device_(device) {
   if (bytes == 0) return;
-  const cuda::ContextScope context(device);
-  cuda::Address address = 0;
-  if (const cuda::Result result = driver().allocate(&address, bytes); result != cuda::kSuccess) {
-    fail<KernelError>("cannot allocate {} bytes on cuda:{}: {}", bytes, device, cuda::describe(result));
+  const DeviceScope scope(device);
+  Address address = 0;
+  if (const Result result = scope.api().allocate(&address, bytes); result != kSuccess) {
+    fail<KernelError>("cannot allocate {} bytes on {}: {}", bytes, to_text(device),
+                      scope.driver().describe(result));
   }
   data_ = reinterpret_cast<void*>(address);
 }
@@ -107,50 +89,51 @@ DeviceMemory& DeviceMemory::operator=(DeviceMemory&& other) noexcept {
 DeviceMemory::~DeviceMemory() {
   if (data_ == nullptr) return;
   try {
-    const cuda::ContextScope context(device_);
-    driver().free(address_of(data_));
+    DeviceScope(device_).api().free(address_of(data_));
   } catch (const Error&) {
     // The driver has shut down with the process, and the memory has gone with it.
   }
 }
 
-void copy_to_device(int device, void* target, const void* source, std::size_t bytes, void* stream) {
+void copy_to_device(Device device, void* target, const void* source, std::size_t bytes, void* stream) {
   if (bytes == 0) return;
-  const cuda::ContextScope context(device);
-  check<KernelError>(driver().copy_to_device(address_of(target), source, bytes, stream),
-                     "copy to the device");
+  const DeviceScope scope(device);
+  scope.driver().check<KernelError>(scope.api().copy_to_device(address_of(target), source, bytes, stream),
+                                    "copy to the device");
   synchronize(device, stream);
 }
 
-void copy_to_host(int device, void* target, const void* source, std::size_t bytes, void* stream) {
+void copy_to_host(Device device, void* target, const void* source, std::size_t bytes, void* stream) {
   if (bytes == 0) return;
-  const cuda::ContextScope context(device);
-  check<KernelError>(driver().copy_to_host(target, address_of(source), bytes, stream), "copy to the host");
+  const DeviceScope scope(device);
+  scope.driver().check<KernelError>(scope.api().copy_to_host(target, address_of(source), bytes, stream),
+                                    "copy to the host");
   synchronize(device, stream);
 }
 
-void synchronize(int device, void* stream) {
-  const cuda::ContextScope context(device);
-  check<KernelError>(driver().synchronize_stream(stream), "finish the stream's work");
+void synchronize(Device device, void* stream) {
+  const DeviceScope scope(device);
+  scope.driver().check<KernelError>(scope.api().synchronize_stream(stream), "finish the stream's work");
 }
 
-void synchronize_device(int device) {
-  const cuda::ContextScope context(device);
-  check<KernelError>(driver().synchronize_context(), "finish the device's work");
+void synchronize_device(Device device) {
+  const DeviceScope scope(device);
+  scope.driver().check<KernelError>(scope.api().synchronize_device(), "finish the device's work");
 }
 
-std::vector<double> time_on_device(int device, void* stream, int repeats, const std::function<void()>& work,
-                                   bool flush_l2) {
+std::vector<double> time_on_device(Device device, void* stream, int repeats,
+                                   const std::function<void()>& work, bool flush_l2) {
   if (repeats < 1) fail<ArgumentError>("timing needs at least one repeat, not {}", repeats);
-  const cuda::ContextScope context(device);
+  const DeviceScope scope(device);
   // Writing this much also keeps the device busy while the host queues `work`, which hides the host's time.
   const std::size_t flush_bytes = flush_l2 ? 4 * device_info(device).l2_bytes : 0;
   const DeviceMemory scratch(device, flush_bytes);
-  std::vector<std::pair<Event, Event>> events(repeats);
+  std::deque<std::pair<TimingEvent, TimingEvent>> events;
+  for (int i = 0; i < repeats; ++i) events.emplace_back(scope.driver(), scope.driver());
   for (auto& [start, end] : events) {
     if (flush_bytes > 0) {
-      check<KernelError>(driver().fill(address_of(scratch.data()), 0, flush_bytes, stream),
-                         "flush the L2 cache");
+      scope.driver().check<KernelError>(scope.api().fill(address_of(scratch.data()), 0, flush_bytes, stream),
+                                        "flush the L2 cache");
     }
     start.record(stream);
     work();

@@ -6,14 +6,20 @@
 #include <vector>
 
 #include "support/integers.h"
+#include "tilewright/tensor.h"
 
-// CUDA devices, by the driver's index. Everything here initialises the driver, works in the device's primary
-// context, and throws ToolchainError without a driver. A stream is a CUstream; null is the default one.
+// GPUs. Everything here starts the vendor's driver, and throws ToolchainError without it. A stream is a
+// CUstream or a hipStream_t; null is the default one.
 namespace tilewright::runtime {
+
+/// "the host", "cuda:1" or "rocm:1".
+std::string to_text(Device device);
 
 struct DeviceInfo {
   std::string name;
-  /// Major * 10 + minor.
+  /// "compute capability 9.0", or "gfx942:sramecc+:xnack-".
+  std::string architecture;
+  /// NVIDIA's major * 10 + minor.
   int compute_capability = 0;
   int multiprocessors = 0;
   int64_t memory_bytes = 0;
@@ -22,17 +28,19 @@ struct DeviceInfo {
 };
 
 /// 0, rather than an error, if there is no driver or it finds no GPU.
-int device_count();
+int device_count(Device::Kind kind);
+/// The kind of this machine's GPUs: Rocm if it has only AMD's, else Cuda.
+Device::Kind local_gpu_kind();
 /// Throws ArgumentError if there is no such device.
-const DeviceInfo& device_info(int device);
-/// The device of the calling thread's context, or 0 if it has none.
-int current_device();
+const DeviceInfo& device_info(Device device);
+/// The calling thread's device, or the first if it has none.
+Device current_device(Device::Kind kind);
 
 /// Owns memory on a device. Its contents start undefined.
 class DeviceMemory {
  public:
   DeviceMemory() = default;
-  DeviceMemory(int device, std::size_t bytes);
+  DeviceMemory(Device device, std::size_t bytes);
   DeviceMemory(DeviceMemory&& other) noexcept;
   DeviceMemory& operator=(DeviceMemory&& other) noexcept;
   ~DeviceMemory();
@@ -41,22 +49,23 @@ class DeviceMemory {
   void* data() const { return data_; }
 
  private:
-  int device_ = 0;
+  Device device_;
   void* data_ = nullptr;
 };
 
 /// Copies follow the stream's earlier work, and have finished when they return.
-void copy_to_device(int device, void* target, const void* source, std::size_t bytes, void* stream = nullptr);
-void copy_to_host(int device, void* target, const void* source, std::size_t bytes, void* stream = nullptr);
+void copy_to_device(Device device, void* target, const void* source, std::size_t bytes,
+                    void* stream = nullptr);
+void copy_to_host(Device device, void* target, const void* source, std::size_t bytes, void* stream = nullptr);
 
 /// Waits for the stream. Throws KernelError if a kernel on the device has faulted.
-void synchronize(int device, void* stream = nullptr);
+void synchronize(Device device, void* stream = nullptr);
 /// Waits for every stream.
-void synchronize_device(int device);
+void synchronize_device(Device device);
 
 /// Calls `work`, which must queue on `stream`, `repeats` times and returns the milliseconds that the device
 /// spent on each. With `flush_l2` each starts with a cold L2 cache.
-std::vector<double> time_on_device(int device, void* stream, int repeats, const std::function<void()>& work,
-                                   bool flush_l2 = true);
+std::vector<double> time_on_device(Device device, void* stream, int repeats,
+                                   const std::function<void()>& work, bool flush_l2 = true);
 
 }  // namespace tilewright::runtime

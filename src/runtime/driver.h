@@ -1,59 +1,76 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "runtime/cuda_api.h"
+#include "runtime/device.h"
+#include "runtime/gpu_api.h"
 #include "support/diagnostics.h"
 
-namespace tilewright::runtime::cuda {
+namespace tilewright::runtime {
 
-/// Loads and initialises the driver if need be. Throws ToolchainError if there is none, or it finds no GPU.
-const Api& driver();
-
-/// Whether anything in the process has initialised the driver. Asking does not, so `fork` stays safe.
-bool driver_is_initialised();
-
-/// The newest CUDA that the driver supports, such as "13.0".
-std::string driver_version();
-
-/// "CUDA_ERROR_OUT_OF_MEMORY (out of memory)".
-std::string describe(Result result);
-
-/// `action` completes "cannot ...".
-template <class E = ToolchainError>
-void check(Result result, const char* action) {
-  if (result != kSuccess) fail<E>("the CUDA driver cannot {}: {}", action, describe(result));
-}
-
-/// Throws ArgumentError if there is no such device.
-void check_device(int device);
-/// The driver's own name for the device with this index.
-int device_handle(int device);
-
-/// Makes the device's primary context current, which is the one that frameworks use, and then restores the
-/// caller's.
-class ContextScope {
+/// A vendor's library, loaded and started. It lives as long as the process.
+class Driver {
  public:
-  explicit ContextScope(int device);
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope();
+  virtual ~Driver() = default;
 
- private:
-  bool pushed_ = false;
+  virtual const GpuApi& api() const = 0;
+  /// "the CUDA driver".
+  virtual const char* name() const = 0;
+  /// Of CUDA or HIP, such as "13.0".
+  virtual std::string version() const = 0;
+  /// "CUDA_ERROR_OUT_OF_MEMORY (out of memory)".
+  virtual std::string describe(Result result) const = 0;
+  /// The calling thread's, or 0 if it has none.
+  virtual int current_device() const = 0;
+  /// Makes the device current. Returns what `leave` needs, or nothing if it was current already.
+  virtual std::optional<int> enter(int device) const = 0;
+  virtual void leave(int entered) const = 0;
+
+  const std::vector<DeviceInfo>& devices() const { return devices_; }
+
+  /// `action` completes "cannot ...".
+  template <class E = ToolchainError>
+  void check(Result result, const char* action) const {
+    if (result != kSuccess) fail<E>("{} cannot {}: {}", name(), action, describe(result));
+  }
+
+ protected:
+  std::vector<DeviceInfo> devices_;
 };
 
-/// Lets this thread set things up while a CUDA graph is being captured, without ending the capture.
+/// Loads and starts it if need be. Throws ToolchainError if there is none, or it finds no GPU.
+const Driver& driver_of(Device::Kind kind);
+
+/// Makes the device current, in the context that frameworks use, and then restores the caller's. Throws
+/// ArgumentError if there is no such device.
+class DeviceScope {
+ public:
+  explicit DeviceScope(Device device);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+  const Driver& driver() const { return driver_; }
+  const GpuApi& api() const { return driver_.api(); }
+
+ private:
+  const Driver& driver_;
+  std::optional<int> entered_;
+};
+
+/// Lets this thread set things up while a graph is being captured, without ending the capture.
 class RelaxedCaptureScope {
  public:
-  RelaxedCaptureScope() { driver().exchange_capture_mode(&mode_); }
+  explicit RelaxedCaptureScope(const GpuApi& api) : api_(api) { api_.exchange_capture_mode(&mode_); }
   RelaxedCaptureScope(const RelaxedCaptureScope&) = delete;
   RelaxedCaptureScope& operator=(const RelaxedCaptureScope&) = delete;
   ~RelaxedCaptureScope() { api_.exchange_capture_mode(&mode_); }
 
  private:
-  const Api& api_ = driver();
+  const GpuApi& api_;
   CaptureMode mode_ = CaptureMode::Relaxed;
 };
 
-}  // namespace tilewright::runtime::cuda
+}  // namespace tilewright::runtime

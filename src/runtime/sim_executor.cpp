@@ -17,11 +17,9 @@ void simulate(const Plan& plan, const ir::Function& lowered, const arch::Target&
   for (int slot = 0; slot < std::ssize(call.values); ++slot) settings.values.push_back(value_of(call, slot));
   for (std::size_t i = 0; i < plan.launches.size(); ++i) {
     const LaunchPlan& launch = plan.launches[i];
-    const std::optional<Grid> grid = grid_of(launch, call);
+    const std::optional<Grid> grid = grid_of(launch, call, target.multiprocessors);
     if (!grid) continue;
     settings.grid = *grid;
-    if (launch.persistent)
-      settings.grid[0] = persistent_blocks(launch, settings.grid[0], target.multiprocessors);
     settings.maps.clear();
     for (const MapPlan& map : launch.maps) {
       settings.maps.push_back({call.evaluate(map.shape), call.evaluate(map.strides)});

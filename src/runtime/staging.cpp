@@ -22,17 +22,17 @@ struct Place {
 void copy(Place target, Place source, int64_t bytes, void* stream) {
   ensure(target.on_host() || source.on_host(), "staging never copies between GPUs");
   if (!target.on_host())
-    return copy_to_device(target.device.index, target.pointer(), source.pointer(), bytes, stream);
+    return copy_to_device(target.device, target.pointer(), source.pointer(), bytes, stream);
   if (!source.on_host())
-    return copy_to_host(source.device.index, target.pointer(), source.pointer(), bytes, stream);
+    return copy_to_host(source.device, target.pointer(), source.pointer(), bytes, stream);
   std::memcpy(target.pointer(), source.pointer(), bytes);
 }
 
 }  // namespace
 
 Allocation::Allocation(Device device, int64_t bytes) {
-  if (device.kind == Device::Kind::Cuda) {
-    device_ = DeviceMemory(device.index, bytes);
+  if (device.is_gpu()) {
+    device_ = DeviceMemory(device, bytes);
     return;
   }
   host_.reset(std::calloc(std::max<int64_t>(bytes, kAlignment), 1));

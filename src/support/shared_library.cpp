@@ -30,7 +30,7 @@ void* SharedLibrary::find(const char* symbol) const { return dlsym(handle_, symb
 void* SharedLibrary::require(const char* symbol) const {
   void* address = find(symbol);
   if (address == nullptr) {
-    fail<ToolchainError>("{} has no {}; Tilewright needs CUDA 12 or later", path(), symbol);
+    fail<ToolchainError>("{} has no {}; Tilewright needs CUDA 12 or ROCm 5.2, or later", path(), symbol);
   }
   return address;
 }

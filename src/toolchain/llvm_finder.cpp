@@ -37,6 +37,18 @@ std::vector<fs::path> candidates() {
   return paths;
 }
 
+/// The name on PATH may be a link into the release's folder, or a wrapper such as ccache.
+fs::path real_path(const fs::path& clang, const std::string& version_text) {
+  constexpr std::string_view kMarker = "InstalledDir: ";
+  std::istringstream lines(version_text);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(kMarker)) continue;
+    const fs::path installed = line.substr(kMarker.size()) / clang.filename();
+    if (is_program(installed)) return fs::canonical(installed);
+  }
+  return fs::canonical(clang);
+}
+
 /// Nothing if the program is no clang, or too old a one.
 std::optional<LlvmInfo> identify(const fs::path& clang) {
   constexpr std::string_view kMarker = "clang version ";
@@ -46,8 +58,7 @@ std::optional<LlvmInfo> identify(const fs::path& clang) {
   int major = 0;
   if (at != std::string::npos) std::istringstream(line.substr(at + kMarker.size())) >> major;
   if (major < kOldestClang) return std::nullopt;
-  // Distributions link versioned names to a folder that holds the whole release under plain ones.
-  return LlvmInfo{fs::canonical(clang), line, major};
+  return LlvmInfo{real_path(clang, text), line, major};
 }
 
 LlvmInfo find_clang() {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
 
 #include "arch/target.h"
+#include "toolchain/device_code.h"
 
 namespace tilewright::toolchain {
 
@@ -21,13 +21,6 @@ struct NvrtcInfo {
 
 /// Loads NVRTC if need be. Throws ToolchainError, saying where it looked and how to install it.
 const NvrtcInfo& nvrtc_info();
-
-struct DeviceCode {
-  std::string ptx;
-  std::vector<std::uint8_t> cubin;
-  /// The assembler's warnings about speed, such as spilled registers.
-  std::vector<std::string> remarks;
-};
 
 /// Everything besides the source and NVRTC itself that decides the code.
 std::vector<std::string> nvrtc_options(const arch::Target& target);

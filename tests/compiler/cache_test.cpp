@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 using toolchain::DeviceCode;
 
 bool same(const std::optional<DeviceCode>& a, const DeviceCode& b) {
-  return a && a->ptx == b.ptx && a->cubin == b.cubin && a->remarks == b.remarks;
+  return a && a->assembly == b.assembly && a->binary == b.binary && a->remarks == b.remarks;
 }
 
 std::string read(const fs::path& path) {
@@ -70,7 +70,7 @@ TEST_F(Cache, SurvivesAFolderInAnEntrysPlace) {
 }
 
 TEST_F(Cache, ProcessesThatShareAFolderNeverSeeHalfAnEntry) {
-  code_.cubin.resize(1 << 16, 7);
+  code_.binary.resize(1 << 16, 7);
   std::vector<pid_t> children;
   for (int i = 0; i < 8; ++i) {
     children.push_back(fork());
@@ -99,7 +99,7 @@ TEST_F(Cache, ServesAHitWithoutCompilingAndMendsDamage) {
 
   write(cache_.path_of(key), "damaged");
   const DeviceCode compiled = compile_cached(storing(7), target);
-  EXPECT_NE(compiled.ptx.find(".entry f"), std::string::npos);
+  EXPECT_NE(compiled.assembly.find(".entry f"), std::string::npos);
   EXPECT_TRUE(same(cache_.load(key), compiled));
 }
 
@@ -115,7 +115,7 @@ TEST_F(Cache, AFolderThatCannotBeMadeOnlyCostsTime) {
   REQUIRE_NVRTC();
   write(folder_.path() / "file", "kept");
   const test::ScopedVariable variable("TILEWRIGHT_CACHE_DIR", folder_.path() / "file" / "cache");
-  EXPECT_FALSE(compile_cached(storing(7), arch::find_target("sm_80")).cubin.empty());
+  EXPECT_FALSE(compile_cached(storing(7), arch::find_target("sm_80")).binary.empty());
   EXPECT_EQ(read(folder_.path() / "file"), "kept");
 }
 

@@ -211,9 +211,13 @@ TEST(Grids, AreLimitedUnlessEmpty) {
 }
 
 TEST(Grids, PersistentOnesKeepWholeClusters) {
-  EXPECT_EQ(persistent_blocks({.cluster = 2}, 1000, 133), 132);
-  EXPECT_EQ(persistent_blocks({.cluster = 2}, 6, 133), 6);
-  EXPECT_EQ(persistent_blocks({.cluster = 2}, 6, 0), 2);
+  const auto blocks = [](int grid, int64_t resident) {
+    const LaunchPlan launch{.grid = {make_formula(grid, {}, {})}, .cluster = 2, .persistent = true};
+    return grid_of(launch, {}, resident).value()[0];
+  };
+  EXPECT_EQ(blocks(1000, 133), 132);
+  EXPECT_EQ(blocks(6, 133), 6);
+  EXPECT_EQ(blocks(6, 0), 2);
 }
 
 TEST(Outputs, AreSizedFromTheInputs) {

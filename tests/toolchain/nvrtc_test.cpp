@@ -18,17 +18,17 @@ TEST(Nvrtc, GivesPtxAndMachineCodeForEveryTarget) {
   for (const arch::Target& target : arch::targets()) {
     if (target.vendor != arch::Vendor::Nvidia) continue;
     const DeviceCode code = compile_cuda(kMultiplyAdd, target);
-    EXPECT_NE(code.ptx.find(".target " + target.name), std::string::npos);
-    EXPECT_EQ(code.ptx.find('\0'), std::string::npos);
-    ASSERT_GT(code.cubin.size(), 4U);
-    EXPECT_EQ(std::string(code.cubin.begin(), code.cubin.begin() + 4), "\177ELF");
+    EXPECT_NE(code.assembly.find(".target " + target.name), std::string::npos);
+    EXPECT_EQ(code.assembly.find('\0'), std::string::npos);
+    ASSERT_GT(code.binary.size(), 4U);
+    EXPECT_EQ(std::string(code.binary.begin(), code.binary.begin() + 4), "\177ELF");
     EXPECT_TRUE(code.remarks.empty()) << code.remarks[0];
   }
 }
 
 TEST(Nvrtc, NeverFusesAMultiplyAndAnAdd) {
   REQUIRE_NVRTC();
-  const std::string ptx = compile_cuda(kMultiplyAdd, arch::find_target("sm_80")).ptx;
+  const std::string ptx = compile_cuda(kMultiplyAdd, arch::find_target("sm_80")).assembly;
   // Without .rn, the assembler would be free to fuse them.
   EXPECT_NE(ptx.find("mul.rn.f32"), std::string::npos);
   EXPECT_NE(ptx.find("add.rn.f32"), std::string::npos);

@@ -30,8 +30,8 @@ class GpuExecutor : public WithStandIn {
     const Plan plan = make_plan(function_, {});
     const std::vector<Argument> arguments = {
         TensorView{address_, DType::BFloat16, {rows, 64}, {72, 1}, gpu(device)}, 1.5};
-    GpuModule(plan, {"ptx", {'c', 'u', 'b', 'i', 'n', 0}}, arch::find_target(target), device)
-        .launch(bind_arguments(plan.signature, arguments), stream);
+    load_module(plan, {"ptx", {'c', 'u', 'b', 'i', 'n', 0}}, arch::find_target(target), gpu(device))
+        ->launch(bind_arguments(plan.signature, arguments), stream);
   }
 
   ir::Function function_ = describe();
@@ -90,10 +90,10 @@ TEST_F(GpuExecutor, APersistentGridIsWhatTheDeviceHolds) {
 }
 
 TEST_F(GpuExecutor, RunsOnTheTensorsDeviceAndRestoresTheCallers) {
-  const cuda::ContextScope callers(kRtx3090);
+  const DeviceScope callers(gpu(kRtx3090));
   launch(1, kA100, "sm_80");
   EXPECT_EQ(cuda_.launches.at(0).device, kA100);
-  EXPECT_EQ(current_device(), kRtx3090);
+  EXPECT_EQ(current_device(Device::Kind::Cuda), gpu(kRtx3090));
 }
 
 TEST_F(GpuExecutor, AFirstLaunchWorksDuringGraphCapture) {
@@ -101,7 +101,7 @@ TEST_F(GpuExecutor, AFirstLaunchWorksDuringGraphCapture) {
   launch(1);
   EXPECT_EQ(cuda_.launches.size(), 1U);
   // The thread's mode is strict again.
-  EXPECT_THROW(synchronize(kH100), KernelError);
+  EXPECT_THROW(synchronize(gpu(kH100)), KernelError);
 }
 
 TEST_F(GpuExecutor, LoadsMachineCodeWithinAGenerationAndPtxAcross) {
@@ -113,11 +113,11 @@ TEST_F(GpuExecutor, LoadsMachineCodeWithinAGenerationAndPtxAcross) {
 }
 
 TEST_F(GpuExecutor, KnowsWhichTargetsADeviceRuns) {
-  EXPECT_EQ(target_of_device(kH100).name, "sm_90a");
-  EXPECT_EQ(target_of_device(kRtx3090).name, "sm_80");
-  EXPECT_TRUE(throws<ArgumentError>([] { target_of_device(kT4); }, {"T4", "7.5"}));
-  EXPECT_TRUE(throws<ArgumentError>([] { target_of_device(9); }, {"cuda:9"}));
-  EXPECT_TRUE(throws<ArgumentError>([] { check_device_runs(kRtx3090, arch::find_target("sm_89")); },
+  EXPECT_EQ(target_of_device(gpu(kH100)).name, "sm_90a");
+  EXPECT_EQ(target_of_device(gpu(kRtx3090)).name, "sm_80");
+  EXPECT_TRUE(throws<ArgumentError>([] { target_of_device(gpu(kT4)); }, {"T4", "7.5"}));
+  EXPECT_TRUE(throws<ArgumentError>([] { target_of_device(gpu(9)); }, {"cuda:9"}));
+  EXPECT_TRUE(throws<ArgumentError>([] { check_device_runs(gpu(kRtx3090), arch::find_target("sm_89")); },
                                     {"RTX 3090", "cannot run sm_89", "\"sm_80\""}));
 }
 
@@ -138,8 +138,8 @@ TEST_F(GpuExecutor, AModuleThatDoesNotLoadNamesBothVersions) {
 }
 
 TEST_F(GpuExecutor, TimingLeavesOutTheFlush) {
-  EXPECT_EQ(time_on_device(kH100, nullptr, 3, [&] { launch(1); }), (std::vector<double>{2, 2, 2}));
-  EXPECT_GT(static_cast<int64_t>(cuda_.filled_bytes), 3 * device_info(kH100).l2_bytes);
+  EXPECT_EQ(time_on_device(gpu(kH100), nullptr, 3, [&] { launch(1); }), (std::vector<double>{2, 2, 2}));
+  EXPECT_GT(static_cast<int64_t>(cuda_.filled_bytes), 3 * device_info(gpu(kH100)).l2_bytes);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "fixture.h"
-#include "runtime/driver.h"
+#include "runtime/cuda_driver.h"
 #include "support/programs.h"
 
 namespace tilewright {
@@ -63,7 +63,7 @@ TEST_F(KernelOnGpu, TheGpuExecutorCopiesHostTensorsThereAndBack) {
     EXPECT_NE(y, y_.data());
     for (int i = 0; i < parameter<int>(parameters, 3); ++i) y[i] = parameter<float>(parameters, 1) * x[i];
   };
-  const runtime::cuda::ContextScope callers(kA100);
+  const runtime::DeviceScope callers(gpu(kA100));
   compile(scale_program(), {.executor = "gpu"})({on({}, x_), 2.0, on({}, y_)});
   EXPECT_EQ(y_, (Floats{2, 4, 6, 8}));
   EXPECT_EQ(cuda_.launches.at(0).device, kA100);
@@ -92,14 +92,14 @@ TEST_F(KernelOnGpu, TheCommandFailsWhenTheGpuComputesNothing) {
 
 [[noreturn]] void exit_with_whether_compiling_starts_the_driver() {
   const Kernel kernel = compile(scale_program(), {.executor = "gpu"});
-  std::exit(runtime::cuda::driver_is_initialised() ? 1 : 0);
+  std::exit(runtime::cuda::is_started() ? 1 : 0);
 }
 
 TEST_F(KernelOnGpu, CompilingLooksAtTheGpuOnlyIfTheDriverHasStarted) {
   // A driver starts once, so this needs a new process.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(exit_with_whether_compiling_starts_the_driver(), testing::ExitedWithCode(0), "");
-  const runtime::cuda::ContextScope callers(kA100);
+  const runtime::DeviceScope callers(gpu(kA100));
   EXPECT_EQ(compile(scale_program()).target(), "sm_80");
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <list>
 
+using namespace tilewright::runtime;
 using namespace tilewright::runtime::cuda;
 using tilewright::test::MapRecord;
 
