@@ -67,7 +67,6 @@ std::vector<Entry> amd_entries() {
   const std::vector<std::string_view> since_cdna3{"mi300x", "mi355x"};
   const std::vector<std::string_view> rdna{"w7900", "r9700"};
   const std::vector fp8{Float8E4M3, Float8E5M2, Float8E4M3Fnuz, Float8E5M2Fnuz};
-  const Rdna4Sum rdna4{2, kInvalidNan};
   return {
       {cdna, "", {Int8}, Int32, WrappingSum{}},
       {cdna, "", {Float32}, Float32, FmaChain{}},
@@ -83,10 +82,10 @@ std::vector<Entry> amd_entries() {
       {{"w7900"}, "", {Float16, BFloat16}, Float32, Rdna3Sum{}, "w7900"},
       {{"w7900"}, "", {Float16}, Float16, Rdna3Sum{}},
       {{"w7900"}, "", {BFloat16}, BFloat16, Rdna3Sum{}},
-      {{"r9700"}, "", {Float16, BFloat16}, Float32, rdna4, "r9700"},
-      {{"r9700"}, "", {Float16}, Float16, rdna4},
-      {{"r9700"}, "", {BFloat16}, BFloat16, rdna4},
-      {{"r9700"}, "", fp8, Float32, Rdna4Sum{4, kRdnaOperandNan}},
+      {{"r9700"}, "", {Float16, BFloat16}, Float32, Rdna4Sum{2}, "r9700"},
+      {{"r9700"}, "", {Float16}, Float16, Rdna4Sum{2}},
+      {{"r9700"}, "", {BFloat16}, BFloat16, Rdna4Sum{2}},
+      {{"r9700"}, "", fp8, Float32, Rdna4Sum{.group = 4, .has_one_nan = true}},
   };
 }
 

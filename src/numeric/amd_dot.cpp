@@ -5,8 +5,6 @@
 #include <bit>
 #include <cmath>
 
-#include "numeric/convert.h"
-
 namespace tilewright::numeric {
 namespace {
 
@@ -18,7 +16,8 @@ constexpr int kLongestStep = 16;
 constexpr int kNoExponent = -1000;
 constexpr int kLeastExponent = -126;
 constexpr uint32_t kSign = 0x80000000;
-constexpr uint32_t kQuiet = 0x00400000;
+/// RDNA's mark for a NaN that came from A or B.
+constexpr uint32_t kOperandPayload = 0xa3d;
 
 const DTypeInfo& float32() { return info_of(DType::Float32); }
 
@@ -57,40 +56,49 @@ int largest_exponent(Terms products) {
   return largest;
 }
 
-uint32_t to_nearest(const Fixed& x) {
-  return encode({Kind::Finite, x.units < 0, x.scale, static_cast<uint64_t>(std::abs(x.units))}, float32(),
+uint32_t to_nearest(const Fixed& x, const DTypeInfo& format = float32()) {
+  return encode({Kind::Finite, x.units < 0, x.scale, static_cast<uint64_t>(std::abs(x.units))}, format,
                 Rounding::NearestEven);
+}
+
+uint32_t quiet_bit(const DTypeInfo& format) { return 1U << (format.fraction_bits - 1); }
+
+uint32_t negative_nan(const DTypeInfo& format, uint32_t payload = 0) {
+  return encode({Kind::Infinite, true}, format, Rounding::NearestEven) | quiet_bit(format) |
+         payload % quiet_bit(format);
 }
 
 bool is_subnormal(const Number& x, const DTypeInfo& format) {
   return x.kind == Kind::Finite && x.significand >> format.fraction_bits == 0;
 }
 
-/// Subnormals become zeros of the same sign.
-Term flushed(uint64_t bits, const DTypeInfo& format) {
+/// Subnormals become zeros of the same sign, except in float16.
+Term rdna3_term(uint64_t bits, const DTypeInfo& format) {
   Term term = term_of(bits, format);
-  if (is_subnormal(term.value, format)) term.value.significand = 0;
+  if (format.type != DType::Float16 && is_subnormal(term.value, format)) term.value.significand = 0;
   return term;
 }
 
 /// The exact products of one step, followed by the accumulator.
 class Step {
  public:
-  Step(Operand a, Operand b, int first, int count, uint32_t c, bool flushes = false)
-      : count_(count), c_bits_(c) {
-    const auto read = flushes && a.info.type == DType::BFloat16 ? flushed : term_of;
+  Step(Operand a, Operand b, int first, int count, uint32_t c, const DTypeInfo& format,
+       decltype(term_of) read)
+      : count_(count), c_bits_(c), format_(format) {
     for (int i = 0; i < count; ++i) {
       const Term x = read(a[first + i], a.info);
       const Term y = read(b[first + i], b.info);
       has_nan_factor_ = has_nan_factor_ || x.value.is_nan() || y.value.is_nan();
       terms_.at(i) = multiply(x, y);
     }
-    terms_.at(count) = (flushes ? flushed : term_of)(c, float32());
+    terms_.at(count) = read(c, format);
   }
 
   Terms products() const { return {terms_.data(), count_}; }
   Terms all() const { return {terms_.data(), count_ + 1}; }
   const Term& c() const { return terms_[count_]; }
+  /// Of the accumulator and the result.
+  const DTypeInfo& format() const { return format_; }
 
   void overflow_large_products() {
     for (Term& term : std::span(terms_).first(count_)) {
@@ -99,24 +107,26 @@ class Step {
   }
 
   /// The result, if any term is infinite or NaN.
-  std::optional<uint32_t> special(uint32_t invalid) const {
+  std::optional<uint32_t> special(uint32_t invalid_payload = 0) const {
     const std::optional<Number> sum = special_sum(all());
     if (!sum) return std::nullopt;
-    return sum->is_nan() ? invalid : encode(*sum, float32(), Rounding::NearestEven);
+    return sum->is_nan() ? negative_nan(format_, invalid_payload)
+                         : encode(*sum, format_, Rounding::NearestEven);
   }
 
   /// The same, where each cause of a NaN has its own.
-  std::optional<uint32_t> rdna_special(uint32_t invalid) const {
-    if (has_nan_factor_) return kRdnaOperandNan;
+  std::optional<uint32_t> rdna_special(uint32_t invalid_payload = 0) const {
+    if (has_nan_factor_) return negative_nan(format_, kOperandPayload);
     const bool valid_products = !special_sum(products()).value_or(Number{}).is_nan();
-    if (valid_products && c().value.is_nan()) return c_bits_ | kQuiet;
-    return special(invalid);
+    if (valid_products && c().value.is_nan()) return c_bits_ | quiet_bit(format_);
+    return special(invalid_payload);
   }
 
  private:
   std::array<Term, kLongestStep + 1> terms_;
   size_t count_;
   uint32_t c_bits_;
+  const DTypeInfo& format_;
   bool has_nan_factor_ = false;
 };
 
@@ -152,7 +162,7 @@ Fixed chopped_sum(Terms products, size_t first, size_t stride) {
 
 uint32_t cdna3_step(const Cdna3Sum& rule, Step step) {
   step.overflow_large_products();
-  if (const auto special = step.special(kInvalidNan)) return *special;
+  if (const auto special = step.special()) return *special;
   const int largest = largest_exponent(step.products());
   const size_t parts = rule.splits_by_parity ? 2 : 1;
   Fixed products{0, largest - 24};
@@ -175,23 +185,30 @@ Fixed rounded_to_24_bits(const Fixed& x) {
   return {x.units < 0 ? -units : units, x.scale + excess};
 }
 
+/// A bfloat16 is the upper half of the float32 result.
+uint32_t rdna_result(const Fixed& total, const DTypeInfo& format) {
+  const DTypeInfo& rounded = format.type == DType::BFloat16 ? float32() : format;
+  const uint32_t bits = to_nearest(total, rounded);
+  return decode(bits, rounded).is_zero() ? 0 : bits >> (rounded.bits - format.bits);
+}
+
 uint32_t rdna3_step(const Step& step) {
-  if (const auto special = step.rdna_special(kInvalidNan)) return *special;
-  int leading = kNoExponent;
-  for (const Term& term : step.all()) leading = std::max(leading, leading_exponent(fixed(term.value)));
-  if (leading == kNoExponent) return 0;
-  const bool negative = step.c().value.negative;
-  Fixed total{0, std::max(largest_exponent(step.products()) - 24, leading - 26)};
+  if (const auto special = step.rdna_special()) return *special;
+  if (std::ranges::all_of(step.all(), &Number::is_zero, &Term::value)) return 0;
+  const Term& c = step.c();
+  const bool to_float16 = step.format().type == DType::Float16;
+  const int c_exponent = c.value.is_zero() && !to_float16 ? kNoExponent : c.exponent;
+  Fixed total{0, std::max(largest_exponent(step.products()) - 24, c_exponent - 26)};
   for (const Term& term : step.all()) {
     const int64_t units = magnitude(term.value, total.scale);
-    total.units += term.value.negative == negative ? units : ~units;
+    total.units += term.value.negative == c.value.negative ? units : ~units;
   }
-  const Fixed result = rounded_to_24_bits({negative ? -total.units : total.units, total.scale});
-  return leading_exponent(result) < kLeastExponent ? 0 : to_nearest(result);
+  if (c.value.negative) total.units = -total.units;
+  return leading_exponent(rounded_to_24_bits(total)) < kLeastExponent ? 0 : rdna_result(total, step.format());
 }
 
 uint32_t rdna4_step(const Rdna4Sum& rule, const Step& step) {
-  if (const auto special = step.rdna_special(rule.invalid)) return *special;
+  if (const auto special = step.rdna_special(rule.has_one_nan ? kOperandPayload : 0)) return *special;
   const Terms products = step.products();
   Fixed total{0, std::max(largest_exponent(products) - 24, step.c().exponent - 26)};
   for (size_t first = 0; first < products.size(); first += rule.group) {
@@ -201,19 +218,18 @@ uint32_t rdna4_step(const Rdna4Sum& rule, const Step& step) {
     total.units += floored(sum, total.scale);
   }
   const Fixed c = fixed(step.c().value);
-  if (leading_exponent(c) >= total.scale || total.scale <= kLeastExponent)
-    total.units += floored(c, total.scale);
-  const uint32_t result = to_nearest(total);
-  return result == kSign ? 0 : result;
+  const bool drops_c = leading_exponent(c) < total.scale && total.scale > 1 - step.format().bias;
+  if (!drops_c) total.units += floored(c, total.scale);
+  return rdna_result(total, step.format());
 }
 
-/// Runs `add(first, count, c)` for each step. A 16-bit result is rounded from each step's float32.
+/// Gives each step to `add`, whose result is the next one's accumulator.
 template <class Add>
-uint64_t in_steps(const DotProduct& product, int step, uint64_t c, Add add) {
+uint32_t in_steps(const DotProduct& product, int step, Operand a, Operand b, uint32_t c, Add add,
+                  decltype(term_of) read = term_of) {
   const int count = std::min(step, product.k);
   for (int first = 0; first < product.k; first += count) {
-    const auto wide = static_cast<uint32_t>(convert(c, product.d_type, DType::Float32));
-    c = convert(add(first, count, wide), DType::Float32, product.d_type);
+    c = add(Step(a, b, first, count, c, info_of(product.d_type), read));
   }
   return c;
 }
@@ -221,28 +237,24 @@ uint64_t in_steps(const DotProduct& product, int step, uint64_t c, Add add) {
 }  // namespace
 
 uint64_t evaluate(const Cdna2Sum& rule, const DotProduct& product, Operand a, Operand b, uint64_t c) {
-  return in_steps(product, rule.step, c, [&](int first, int count, uint32_t addend) {
-    const float sum = without_subnormals(cdna2_tree(a, b, first, count) + cdna2_input(addend, float32()));
-    return std::isnan(sum) ? kInvalidNan : std::bit_cast<uint32_t>(sum);
-  });
+  const int count = std::min(rule.step, product.k);
+  float sum = cdna2_input(c, float32());
+  for (int first = 0; first < product.k; first += count) {
+    sum = without_subnormals(cdna2_tree(a, b, first, count) + sum);
+  }
+  return std::isnan(sum) ? negative_nan(float32()) : std::bit_cast<uint32_t>(sum);
 }
 
 uint64_t evaluate(const Cdna3Sum& rule, const DotProduct& product, Operand a, Operand b, uint64_t c) {
-  return in_steps(product, rule.step, c, [&](int first, int count, uint32_t addend) {
-    return cdna3_step(rule, Step(a, b, first, count, addend));
-  });
+  return in_steps(product, rule.step, a, b, c, [&](const Step& step) { return cdna3_step(rule, step); });
 }
 
 uint64_t evaluate(const Rdna3Sum&, const DotProduct& product, Operand a, Operand b, uint64_t c) {
-  return in_steps(product, 2, c, [&](int first, int count, uint32_t addend) {
-    return rdna3_step(Step(a, b, first, count, addend, /*flushes=*/true));
-  });
+  return in_steps(product, 2, a, b, c, rdna3_step, rdna3_term);
 }
 
 uint64_t evaluate(const Rdna4Sum& rule, const DotProduct& product, Operand a, Operand b, uint64_t c) {
-  return in_steps(product, 2 * rule.group, c, [&](int first, int count, uint32_t addend) {
-    return rdna4_step(rule, Step(a, b, first, count, addend));
-  });
+  return in_steps(product, 2 * rule.group, a, b, c, [&](const Step& step) { return rdna4_step(rule, step); });
 }
 
 }  // namespace tilewright::numeric

@@ -41,10 +41,6 @@ struct AlignedSum {
 
 // AMD's rules take K in steps too. docs/numerics.md states them.
 
-/// What an invalid operation gives in float32, and what RDNA gives for a NaN in A or B.
-constexpr std::uint32_t kInvalidNan = 0xffc00000;
-constexpr std::uint32_t kRdnaOperandNan = 0xffc00a3d;
-
 /// Rounded products, added as a balanced tree in float32 without subnormals.
 struct Cdna2Sum {
   /// Products in a step, unless K is smaller.
@@ -64,8 +60,8 @@ struct Rdna3Sum {};
 /// A step has two groups of products. Each is aligned within itself, and then both with the accumulator.
 struct Rdna4Sum {
   int group = 0;
-  /// What an invalid operation gives.
-  std::uint32_t invalid = 0;
+  /// As for fp8: an invalid operation gives the NaN that a NaN in A or B does.
+  bool has_one_nan = false;
 };
 
 using DotRule = std::variant<WrappingSum, FmaChain, AlignedSum, Cdna2Sum, Cdna3Sum, Rdna3Sum, Rdna4Sum>;

@@ -2,55 +2,85 @@
 
 #include <algorithm>
 
+#include "numeric/fma_kernel.h"
 #include "numeric/packed.h"
+#include "numeric/vector_aligned_sum.h"
+#include "numeric/vector_amd_sums.h"
 #include "numeric/vector_kernel.h"
+#include "support/overloaded.h"
 
 namespace tilewright::numeric {
 namespace {
 
 using Plan = Multiplier::Plan;
 
+template <class Kernel>
 void run_baseline(const Plan& plan, int rows, const std::byte* a, const std::byte* b, std::byte* d) {
-  VectorKernel<4>::run(plan, rows, a, b, d);
+  Kernel::run(plan, rows, a, b, d);
 }
 
 #ifdef __x86_64__
-[[gnu::target("avx2")]] void run_avx2(const Plan& plan, int rows, const std::byte* a, const std::byte* b,
-                                      std::byte* d) {
-  VectorKernel<8>::run(plan, rows, a, b, d);
+template <class Kernel>
+[[gnu::target("avx2,fma")]] void run_avx2(const Plan& plan, int rows, const std::byte* a, const std::byte* b,
+                                          std::byte* d) {
+  Kernel::run(plan, rows, a, b, d);
 }
 
+template <class Kernel>
 [[gnu::target("avx512f,avx512dq,avx512bw,avx512vl")]] void run_avx512(const Plan& plan, int rows,
                                                                       const std::byte* a, const std::byte* b,
                                                                       std::byte* d) {
-  VectorKernel<16>::run(plan, rows, a, b, d);
+  Kernel::run(plan, rows, a, b, d);
 }
 #endif
 
+template <template <int> class Sum>
 Multiplier::Kernel vector_kernel([[maybe_unused]] Simd simd, int n) {
 #ifdef __x86_64__
-  if (simd >= Simd::Avx512 && n % 16 == 0) return run_avx512;
-  if (simd >= Simd::Avx2 && n % 8 == 0) return run_avx2;
+  if (simd >= Simd::Avx512 && n % 16 == 0) return run_avx512<VectorKernel<16, Sum>>;
+  if (simd >= Simd::Avx2 && n % 8 == 0) return run_avx2<VectorKernel<8, Sum>>;
 #endif
-  return n % 4 == 0 ? run_baseline : nullptr;
+  return n % 4 == 0 ? run_baseline<VectorKernel<4, Sum>> : nullptr;
 }
 
-bool suits_vectors(const DTypeInfo& factor) {
-  return factor.bits >= 8 && factor.fraction_bits <= 10 && factor.specials != Specials::FiniteUnsignedZero;
+template <class Float>
+Multiplier::Kernel fma_kernel([[maybe_unused]] Simd simd) {
+#ifdef __x86_64__
+  if (simd >= Simd::Avx2) return run_avx2<FmaKernel<Float>>;
+#endif
+  return run_baseline<FmaKernel<Float>>;
 }
 
-// The limits within which the vector kernel is exact.
+// The limits within which the vector kernels are exact.
 bool suits_vectors(const DotProduct& product) {
   const DTypeInfo& a = info_of(product.a_type);
   const DTypeInfo& b = info_of(product.b_type);
-  if (!suits_vectors(a) || !suits_vectors(b) || a.bits != b.bits || product.k % 4 != 0 ||
-      product.k > kLongestK) {
+  if (a.bits < 8 || a.bits != b.bits || std::max(a.fraction_bits, b.fraction_bits) > 10 ||
+      product.k % 4 != 0 || product.k > kLongestK) {
     return false;
   }
   if (std::holds_alternative<WrappingSum>(product.rule)) return a.bits == 8 && product.d_type == DType::Int32;
   const auto* rule = std::get_if<AlignedSum>(&product.rule);
-  if (rule == nullptr || rule->aligned_bits > 25 || rule->step << rule->aligned_bits > 1 << 29) return false;
+  if (rule == nullptr) return true;
+  if (rule->aligned_bits > 25 || rule->step << rule->aligned_bits > 1 << 29) return false;
   return product.d_type == (rule->rounding == Rounding::TowardZero ? DType::Float32 : DType::Float16);
+}
+
+/// Null if only the definition will do.
+Multiplier::Kernel fast_kernel(const DotProduct& product, int n, Simd simd) {
+  const Multiplier::Kernel kernel =
+      std::visit(Overloaded{[&](const FmaChain&) {
+                              return product.d_type == DType::Float64 ? fma_kernel<double>(simd)
+                                                                      : fma_kernel<float>(simd);
+                            },
+                            [&](const WrappingSum&) { return vector_kernel<VectorWrappingSum>(simd, n); },
+                            [&](const AlignedSum&) { return vector_kernel<VectorAlignedSum>(simd, n); },
+                            [&](const Cdna2Sum&) { return vector_kernel<VectorCdna2Sum>(simd, n); },
+                            [&](const Cdna3Sum&) { return vector_kernel<VectorCdna3Sum>(simd, n); },
+                            [&](const Rdna3Sum&) { return vector_kernel<VectorRdna3Sum>(simd, n); },
+                            [&](const Rdna4Sum&) { return vector_kernel<VectorRdna4Sum>(simd, n); }},
+                 product.rule);
+  return std::holds_alternative<FmaChain>(product.rule) || suits_vectors(product) ? kernel : nullptr;
 }
 
 void run_scalar(const Plan& plan, int rows, const std::byte* a, const std::byte* b, std::byte* d) {
@@ -75,13 +105,13 @@ std::span<const Simd> host_simd() {
       __builtin_cpu_supports("avx512vl")) {
     return kAll;
   }
-  if (__builtin_cpu_supports("avx2")) return {kAll, 2};
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return {kAll, 2};
 #endif
   return {kAll, 1};
 }
 
-Multiplier::Multiplier(const DotProduct& product, int n, Simd simd) : plan_{product, n} {
-  if (suits_vectors(product)) vector_kernel_ = vector_kernel(simd, n);
+Multiplier::Multiplier(const DotProduct& product, int n, Simd simd)
+    : plan_{product, n}, vector_kernel_(fast_kernel(product, n, simd)) {
   if (const auto* rule = std::get_if<AlignedSum>(&product.rule)) {
     for (int i = 0; i < product.k; ++i) plan_.order.push_back(product_at(*rule, product.k, i));
   }

@@ -29,6 +29,15 @@ struct Lanes {
 
   TILEWRIGHT_INLINE static Int all(int value) { return Int{} + value; }
   TILEWRIGHT_INLINE static Int max(const Int& x, const Int& y) { return x > y ? x : y; }
+  TILEWRIGHT_INLINE static Int min(const Int& x, const Int& y) { return x < y ? x : y; }
+  /// x / 2^count toward minus infinity, for any count that is not negative.
+  TILEWRIGHT_INLINE static Int floor_shift(const Int& x, const Int& count) {
+    return x >> min(count, all(31));
+  }
+  /// -x where `mask` is all ones.
+  TILEWRIGHT_INLINE static Int negate_where(const Int& mask, const Int& x) {
+    return (Int)((Bits)(x ^ mask) - (Bits)mask);
+  }
   /// All ones where x < y, if x - y does not overflow. GCC would compare 16 lanes one by one, as it fixes the
   /// form of a comparison's mask before inlining.
   TILEWRIGHT_INLINE static Int less(const Int& x, const Int& y) { return (x - y) >> 31; }
@@ -38,6 +47,14 @@ struct Lanes {
   TILEWRIGHT_INLINE static Int truncate(const Float& x) { return __builtin_convertvector(x, Int); }
   TILEWRIGHT_INLINE static Float to_float(const Int& x) { return __builtin_convertvector(x, Float); }
   TILEWRIGHT_INLINE static Int exponent_field(const Float& x) { return magnitude_bits(x) >> 23; }
+  /// With its hidden bit, unless x is zero or subnormal.
+  TILEWRIGHT_INLINE static Int significand(const Float& x) {
+    return magnitude_bits(x) - ((max(exponent_field(x), all(1)) - 1) << 23);
+  }
+  /// Subnormals become zeros of the same sign.
+  TILEWRIGHT_INLINE static Float flush(const Float& x) {
+    return (Float)((Bits)x & ~((Bits)below(magnitude_bits(x), 1 << 23) >> 1));
+  }
   TILEWRIGHT_INLINE static Float power_of_two(const Int& exponent) {
     return (Float)((Bits)(exponent + 127) << 23);
   }
@@ -81,15 +98,34 @@ struct Lanes {
     const Int field = max(magnitude >> fraction_bits, all(1));
     const Float value = to_float(magnitude - ((field - 1) << fraction_bits)) *
                         power_of_two(field - (format.bias + fraction_bits));
+    const Bits finite = (Bits)value | (top & 0x80000000);
+    if (format.specials == Specials::FiniteUnsignedZero)
+      return (Float)(finite | (Bits)(below(magnitude, 1) & (Int)top >> 31));
     const int first_special =
         (1 << (format.bits - 1)) - (format.specials == Specials::Ieee ? 1 << fraction_bits : 1);
-    return (Float)((Bits)value | (top & 0x80000000) | (Bits)above(magnitude, first_special - 1));
+    return (Float)(finite | (Bits)above(magnitude, first_special - 1));
   }
 
   /// To nearest even, for values that are not negative: the addition pushes out all but float16's bits.
   TILEWRIGHT_INLINE static Float round_to_float16(const Float& x) {
     const Float pivot = power_of_two(max(exponent_field(x) - 127, all(-14)) + 13);
     return x + pivot - pivot;
+  }
+
+  /// The magnitude's first 24 bits.
+  TILEWRIGHT_INLINE static Float chop(const Bits& magnitude) {
+    // With the 25th bit cleared, the conversion's rounding to nearest goes down.
+    return to_float((Int)(magnitude & ~(magnitude >> 24)));
+  }
+
+  /// `total * unit`, to the nearest float16 but with no largest one. A zero is +0.
+  TILEWRIGHT_INLINE static Float round_to_float16(const Int& total, const Float& unit) {
+    const Bits magnitude = (Bits)negate_where(total >> 31, total);
+    const Float chopped = chop(magnitude);
+    // A sticky last bit keeps the second rounding from seeing a tie that is not one.
+    const Bits sticky = ((Bits)truncate(chopped) - magnitude) >> 31;
+    const Float rounded = round_to_float16((Float)((Bits)(chopped * unit) | sticky));
+    return (Float)((Bits)rounded | ((Bits)total & 0x80000000 & (Bits)above(magnitude_bits(rounded), 0)));
   }
 
   /// The encoding of values that float16 holds exactly.

@@ -85,7 +85,9 @@ TEST(Multiplier, EveryVectorWidthGivesTheDefinitionsBits) {
   Generator generator;
   for (const arch::Target& target : arch::targets()) {
     for (const arch::Instruction* inst : arch::instructions_for(target)) {
-      if (inst->n != 8) continue;
+      const bool is_typical =
+          target.vendor == arch::Vendor::Amd ? inst->n == 16 && inst->lanes == target.lanes : inst->n == 8;
+      if (!is_typical || !target.buildable) continue;
       SCOPED_TRACE(inst->name + " on " + target.chip);
       const DotProduct product = arch::dot_product_of(*inst, target.chip);
       const bool is_exact = is_integer(inst->d_type);

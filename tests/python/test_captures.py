@@ -1,4 +1,4 @@
-"""Every result captured from an H100 is reproduced bit for bit. tests/data/README.md has the format."""
+"""Every result captured from Hopper is reproduced bit for bit. tests/data/README.md has the format."""
 
 import gzip
 import json
@@ -13,11 +13,13 @@ from tilewright import isa
 
 
 def read_captures():
-    folder = Path(os.environ.get("TILEWRIGHT_REFERENCE_DATA") or Path(__file__).parents[1] / "data")
+    own = Path(__file__).parents[1] / "data"
+    folder = Path(os.environ.get("TILEWRIGHT_REFERENCE_DATA") or own)
     captures = defaultdict(list)
-    with gzip.open(folder / "nvidia_mma.jsonl.gz", "rt") as lines:
-        for line in map(json.loads, lines):
-            captures[line["instruction"]].append(line)
+    for path in (folder / "nvidia_mma.jsonl.gz", own / "nvidia_mma_edges.jsonl.gz"):
+        with gzip.open(path, "rt") as lines:
+            for line in map(json.loads, lines):
+                captures[line["instruction"]].append(line)
     return captures
 
 
@@ -59,7 +61,7 @@ def registers(inst, line):
 
 def test_no_capture_is_missing():
     assert len(CAPTURES) >= 29
-    assert sum(map(len, CAPTURES.values())) >= 354
+    assert sum(map(len, CAPTURES.values())) >= 365
 
 
 @pytest.mark.parametrize("name", CAPTURES)
