@@ -55,12 +55,7 @@ void inspect(const BoundKernel& self, const nb::args& args,
 nb::dict profile(const BoundKernel& self, const nb::args& args, std::optional<std::int64_t> blocks) {
   Profile counts;
   inspect(self, args, [&](const auto& arguments) { counts = self.kernel.profile(arguments, blocks); });
-  nb::dict result;
-  result["matrix_instructions"] = counts.matrix_instructions;
-  result["instructions"] = counts.instructions;
-  result["bank_conflict_cycles"] = counts.bank_conflict_cycles;
-  result["blocks"] = counts.blocks;
-  return result;
+  return dict_of(counts);
 }
 
 /// (name, dtype, shape, strides) for each argument, with `sizes` in place of the symbols that it names.
@@ -112,6 +107,15 @@ void bind_compile(nb::module_& m) {
 }
 
 }  // namespace
+
+nb::dict dict_of(const Profile& counts) {
+  nb::dict result;
+  result["matrix_instructions"] = counts.matrix_instructions;
+  result["instructions"] = counts.instructions;
+  result["bank_conflict_cycles"] = counts.bank_conflict_cycles;
+  result["blocks"] = counts.blocks;
+  return result;
+}
 
 BoundKernel::BoundKernel(Kernel compiled, std::vector<int> argument_order, std::vector<int> result_order)
     : kernel(std::move(compiled)), arguments(std::move(argument_order)), results(std::move(result_order)) {

@@ -21,4 +21,6 @@ struct BoundKernel {
 /// None, the one output, or a tuple of them.
 nb::object call(const BoundKernel& self, std::span<const nb::handle> objects);
 
+nb::dict dict_of(const Profile& counts);
+
 }  // namespace tilewright::python

@@ -48,5 +48,6 @@ NB_MODULE(_native, m) {
   bind_kernel(m);
   bind_ops(m);
   bind_isa(m);
+  bind_amdgcn(m);
   bind_device(m);
 }

@@ -44,6 +44,7 @@ void bind_tensors(nb::module_& m);
 void bind_kernel(nb::module_& m);
 void bind_ops(nb::module_& m);
 void bind_isa(nb::module_& m);
+void bind_amdgcn(nb::module_& m);
 void bind_device(nb::module_& m);
 
 }  // namespace tilewright::python

@@ -26,6 +26,8 @@ struct ArgumentInfo {
 /// What a code object's metadata says of one kernel.
 struct KernelInfo {
   std::string name;
+  /// Of its kernel descriptor.
+  std::string symbol;
   std::vector<ArgumentInfo> arguments;
   /// Of all the arguments, the hidden ones included.
   int argument_bytes = 0;

@@ -1,32 +1,17 @@
 #include "sim/simulator.h"
 
 #include <algorithm>
-#include <cfenv>
 #include <cstring>
 
 #include "sim/hardware_rules.h"
 #include "sim/interpreter.h"
 #include "sim/profile.h"
 #include "sim/sync.h"
+#include "support/default_floating_point.h"
 #include "support/thread_pool.h"
 
 namespace tilewright::sim {
 namespace {
-
-/// The host program may have chosen another rounding, or to flush subnormals.
-class DefaultFloatingPoint {
- public:
-  DefaultFloatingPoint() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
-  DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
-  ~DefaultFloatingPoint() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
 
 /// Runs clusters one after another, in memory that it reuses.
 class Worker {
