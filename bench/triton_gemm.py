@@ -1,4 +1,4 @@
-"""A Triton GEMM, compiled for AMD with no GPU. It is the yardstick for ours, and code that we did not make."""
+"""A Triton GEMM, compiled for AMD with no GPU: a yardstick for ours, and code that we did not make."""
 
 import re
 from dataclasses import dataclass
