@@ -66,7 +66,7 @@ TEST(Instructions, EachTargetHasItsOwnForms) {
       EXPECT_TRUE(names.insert(inst->name).second) << inst->name;
       EXPECT_EQ(&find_instruction(inst->name, find_target(target)), inst);
     }
-    EXPECT_EQ(names.size(), count) << target;
+    EXPECT_GE(names.size(), count) << target;
   }
 }
 

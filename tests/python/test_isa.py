@@ -27,3 +27,23 @@ def test_a_form_that_does_not_exist_is_refused():
 def test_layouts_show_blocks_and_unused_slots():
     assert isa.instruction("v_mfma_f32_4x4x4_16b_f16", "gfx942").layout("D")[9][2] == (2, 1, 2)
     assert isa.instruction("v_wmma_f16_16x16x16_f16", "gfx1100").layout("D")[17][:3] == [(1, 1), None, (3, 1)]
+
+
+# The calculator has no gfx950. With `run` elements in a lane, IREE gives k = lane // m * run + slot.
+@pytest.mark.parametrize(
+    ("name", "m", "run", "same_result_as"),
+    [
+        ("v_mfma_f32_16x16x32_f16", 16, 8, "v_mfma_f32_16x16x16_f16"),
+        ("v_mfma_f32_32x32x16_f16", 32, 8, "v_mfma_f32_32x32x8_f16"),
+        ("v_mfma_f32_16x16x32_bf16", 16, 8, "v_mfma_f32_16x16x16_bf16"),
+        ("v_mfma_f32_32x32x16_bf16", 32, 8, "v_mfma_f32_32x32x8_bf16"),
+        ("v_mfma_i32_16x16x64_i8", 16, 16, "v_mfma_i32_16x16x32_i8"),
+        ("v_mfma_i32_32x32x32_i8", 32, 16, "v_mfma_i32_32x32x16_i8"),
+    ],
+)
+def test_the_layouts_of_gfx950s_wider_forms(name, m, run, same_result_as):
+    inst = isa.instruction(name, "gfx950")
+    a = [[(lane % m, lane // m * run + slot) for slot in range(run)] for lane in range(64)]
+    assert inst.layout("A") == a
+    assert inst.layout("B") == [[(k, row) for row, k in lane] for lane in a]
+    assert inst.layout("D") == isa.instruction(same_result_as, "gfx942").layout("D")
