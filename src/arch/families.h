@@ -15,6 +15,6 @@ std::vector<Instruction> wmma_instructions();
 bool has_form(const Instruction& record, const InstructionForm& form);
 
 /// Throws InternalError unless the layouts cover the operands, in whole registers of every lane.
-void check_record(const Instruction& instruction);
+void check_record(const Instruction& record);
 
 }  // namespace tilewright::arch

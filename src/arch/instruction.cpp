@@ -89,11 +89,13 @@ bool has_form(const Instruction& record, const InstructionForm& form) {
          form.b_type.value_or(record.b_type) == record.b_type;
 }
 
-void check_record(const Instruction& r) {
-  const bool consistent = covers(r, r.a, r.m, r.k, r.a_type) && covers(r, r.d, r.m, r.n, r.d_type) &&
-                          (r.b ? covers(r, *r.b, r.k, r.n, r.b_type) : r.asynchronous) && r.cycles > 0 &&
-                          !r.targets.empty();
-  if (!consistent) internal_error(fmt::format("the record of {} contradicts itself", r.name));
+void check_record(const Instruction& record) {
+  const bool consistent =
+      covers(record, record.a, record.m, record.k, record.a_type) &&
+      covers(record, record.d, record.m, record.n, record.d_type) &&
+      (record.b ? covers(record, *record.b, record.k, record.n, record.b_type) : record.asynchronous) &&
+      record.cycles > 0 && !record.targets.empty();
+  if (!consistent) internal_error(fmt::format("the record of {} contradicts itself", record.name));
 }
 
 std::span<const Instruction* const> instructions_for(const Target& target) {

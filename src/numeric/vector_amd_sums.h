@@ -21,7 +21,7 @@ class VectorCdna2Sum : public VectorSum<W> {
 
   TILEWRIGHT_INLINE void add(const Factors& factors, PerRow<Float>& sum, Int& unsure) const {
 #pragma GCC unroll 4
-    for (int r = 0; r < kRowsAtOnce; ++r) sum[r] = input(sum[r], 127);
+    for (Float& row : sum) row = input(row, 127);
     for (int k = 0; k < factors.k; k += step_) {
 #pragma GCC unroll 4
       for (int r = 0; r < kRowsAtOnce; ++r) {
@@ -31,7 +31,7 @@ class VectorCdna2Sum : public VectorSum<W> {
       }
     }
 #pragma GCC unroll 4
-    for (int r = 0; r < kRowsAtOnce; ++r) unsure |= L::above(L::exponent_field(sum[r]), 254);
+    for (const Float& row : sum) unsure |= L::above(L::exponent_field(row), 254);
   }
 
  private:

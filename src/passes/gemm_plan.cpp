@@ -130,6 +130,8 @@ std::optional<ir::GemmPlan> plan_gemm(const ir::Gemm& gemm, const Context& conte
   for (const arch::Instruction* instruction : arch::instructions_for(context.target)) {
     if (!instruction->tiles_on(context.target)) continue;
     if (!gemm.instruction.empty() && gemm.instruction != instruction->name) continue;
+    // A bfloat16 result is truncated after every few products, which only a user may ask for.
+    if (gemm.instruction.empty() && instruction->d_type == DType::BFloat16) continue;
     const auto [a_type, b_type] = operand_types(*instruction);
     const int inputs = input_fit(gemm.a.buffer->dtype, a_type, gemm.exact) *
                        input_fit(gemm.b.buffer->dtype, b_type, gemm.exact);

@@ -108,7 +108,13 @@ TEST(AmdDot, RdnaRoundsFloat16OnceAndTruncatesBFloat16) {
     EXPECT_EQ(bf16.bits({{0, {NAN, 1}}}), 0xfffdU);
     EXPECT_EQ(f16.bits({{0, {INFINITY, 0}}}), 0xfe00U);
   }
-  EXPECT_EQ(Unit("v_wmma_f32_16x16x16_bf8_bf8", "gfx1201").bits({{0, {NAN, 0}}}), 0xffc00a3dU);
+}
+
+TEST(AmdDot, Rdna4sFp8HasOneNan) {
+  const std::vector<uint64_t> infinities(16, 0x7c);
+  const std::vector<uint64_t> zeros(16);
+  EXPECT_EQ(isa::instruction("v_wmma_f32_16x16x16_bf8_bf8", "gfx1201").dot(infinities, zeros, 0),
+            0xffc00a3dU);
 }
 
 }  // namespace

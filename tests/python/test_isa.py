@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import tilewright
+from kernels import gemm
+from support import normal, poison
 from tilewright import isa
 
 IU8 = "v_wmma_i32_16x16x16_iu8"
@@ -47,3 +49,11 @@ def test_the_layouts_of_gfx950s_wider_forms(name, m, run, same_result_as):
     assert inst.layout("A") == a
     assert inst.layout("B") == [[(k, row) for row, k in lane] for lane in a]
     assert inst.layout("D") == isa.instruction(same_result_as, "gfx942").layout("D")
+
+
+def test_a_gemm_does_not_choose_the_form_that_truncates_to_bfloat16():
+    program = gemm(64, 64, 32, dtype="bfloat16", accum="bfloat16")
+    kernel = tilewright.compile(program, target="gfx1201", executor="sim")
+    a, b = normal((64, 32), "bfloat16", 1), normal((32, 64), "bfloat16", 2)
+    profile = kernel.profile(a, b, poison((64, 64), "bfloat16"))
+    assert list(profile["matrix_instructions"]) == ["v_wmma_f32_16x16x16_bf16"]
