@@ -150,6 +150,15 @@ Reference alloc_var(std::string name, DType type, const Expr& initial = 0, Here 
 /// `value` as of now. A plain Expr reads memory only where a statement uses it.
 Expr let(std::string name, const Expr& value, Here here = Here::current());
 
+/// Takes an element's indices.
+using IndexFunction = std::function<std::vector<Expr>(const std::vector<Expr>&)>;
+/// Fixes where a shared tile keeps each element: `place` gives its indices in a row-major array of any rank.
+void annotate_layout(const Buffer& tile, const IndexFunction& place, Here here = Here::current());
+/// Fixes who holds each element of a fragment: `place` gives the thread and then, if it likes, the slot. With
+/// `replicas` above 1 it takes the number of the copy as one more index.
+void annotate_fragment(const Buffer& fragment, const IndexFunction& place, int replicas = 1,
+                       Here here = Here::current());
+
 void parallel(const std::vector<Expr>& extents, const Body& body, Here here = Here::current());
 void serial(const Expr& extent, const Body& body, Here here = Here::current());
 void serial(const Expr& start, const Expr& stop, int step, const Body& body, Here here = Here::current());

@@ -1,4 +1,4 @@
-#include "lang/builder.h"
+#include "builder.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -11,11 +11,6 @@ namespace {
 
 using lang::Builder;
 using lang::Operand;
-
-/// ir::Buffer as a class of its own.
-struct BufferHandle {
-  ir::Buffer buffer;
-};
 
 using Subscripts = std::vector<std::pair<Expr, std::optional<Expr>>>;
 

@@ -44,6 +44,7 @@ NB_MODULE(_native, m) {
   bind_dtypes(m);
   bind_expr(m);
   bind_builder(m);
+  bind_thread_code(m);
   bind_tensors(m);
   bind_kernel(m);
   bind_ops(m);

@@ -40,6 +40,7 @@ inline std::string class_of(nb::handle object) { return nb::inst_name(object).c_
 
 void bind_expr(nb::module_& m);
 void bind_builder(nb::module_& m);
+void bind_thread_code(nb::module_& m);
 void bind_tensors(nb::module_& m);
 void bind_kernel(nb::module_& m);
 void bind_ops(nb::module_& m);

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from tilewright import _native, amdgcn, isa, language, ops, profiler
+from tilewright import _native, amdgcn, isa, language, layout, ops, profiler
 from tilewright._compile import compile
 from tilewright._jit import jit
 from tilewright._kernel import JITKernel
@@ -38,6 +38,7 @@ __all__ = [
     "isa",
     "jit",
     "language",
+    "layout",
     "ops",
     "profiler",
 ]

@@ -1,6 +1,6 @@
 import enum
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from tilewright._dtypes import DType
 
@@ -170,6 +170,62 @@ class Builder:
     def use_swizzle(self, panel: int, order: PanelOrder, /) -> None: ...
     def sync_threads(self) -> None: ...
     def finish(self) -> Program: ...
+
+_IndexFunction: TypeAlias = Callable[[list[Expr]], Sequence[Expr]]
+
+def annotate_layout(builder: Builder, tile: BufferHandle, place: _IndexFunction, /) -> None: ...
+def annotate_fragment(
+    builder: Builder, tile: BufferHandle, place: _IndexFunction, replicas: int, /
+) -> None: ...
+
+class Matrix(enum.Enum):
+    A = 0
+    B = 1
+    C = 2
+
+class WarpProduct:
+    def __init__(
+        self,
+        *,
+        target: str,
+        a_type: str,
+        b_type: str,
+        accumulator_type: str,
+        transpose_a: bool,
+        transpose_b: bool,
+        warps_m: int,
+        warps_n: int,
+        warp_tile_m: int,
+        warp_tile_n: int,
+        k_pack: int,
+    ) -> None: ...
+    @property
+    def instruction(self) -> str: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def step_k(self) -> int: ...
+    def slots(self, matrix: Matrix, /) -> int: ...
+    def load(
+        self, builder: Builder, matrix: Matrix, registers: BufferHandle, source: Operand, k: Expr, /
+    ) -> None: ...
+    def multiply(self, builder: Builder, a: BufferHandle, b: BufferHandle, c: BufferHandle, /) -> None: ...
+    def multiply_tile(
+        self, builder: Builder, a: BufferHandle, b: BufferHandle, c: BufferHandle, i: Expr, j: Expr, /
+    ) -> None: ...
+    def store(
+        self, builder: Builder, registers: BufferHandle, target: Operand, row: Expr, column: Expr, /
+    ) -> None: ...
+
+class TargetFacts:
+    name: str
+    lanes: int
+    offload_arch: str
+    compute_capability: int
+    is_amd: bool
+    def multiplies(self, dtype: str, /) -> bool: ...
+
+def chosen_target(name: str, /) -> TargetFacts: ...
 
 class TensorFacts:
     @property

@@ -109,6 +109,7 @@ Builder::Builder(std::string name) : state_(std::make_unique<State>()) {
 Builder::~Builder() = default;
 
 void Builder::at(SourceLocation where) { state_->where = where; }
+SourceLocation Builder::where() const { return state_->where; }
 
 ir::Buffer Builder::tensor(std::string name, std::vector<Expr> shape, DType dtype, std::vector<Expr> strides,
                            bool output) {
@@ -265,6 +266,8 @@ Expr Builder::begin_vectorized(const Expr& start, const Expr& stop, std::string 
   return index;
 }
 
+void Builder::begin_step(std::string label) { state_->open(ir::Step{std::move(label)}); }
+
 void Builder::begin_if(const Expr& condition) { state_->open(ir::If{cast(condition, DType::Bool)}); }
 
 void Builder::begin_else() {
@@ -291,6 +294,8 @@ void Builder::end() {
     (is_else ? branch->else_body : branch->then_body) = std::move(body);
   else if (auto* loop = stmt.as<ir::For>())
     loop->body = std::move(body);
+  else if (auto* step = stmt.as<ir::Step>())
+    step->body = std::move(body);
   else if (auto* parallel = stmt.as<ir::Parallel>()) {
     parallel->body = std::move(body);
     absorb_inner_loops(*parallel);
@@ -300,6 +305,11 @@ void Builder::end() {
 }
 
 Expr Builder::thread_index() { return state_->kernel("the thread index").thread_index; }
+
+int Builder::block_threads(std::string_view user) {
+  state_->require_block_level(user);
+  return state_->kernel(user).threads;
+}
 
 Expr Builder::bind(std::string name, const Expr& value) {
   State& s = *state_;
@@ -320,6 +330,8 @@ void Builder::store(const ir::Buffer& buffer, std::vector<Expr> indices, const E
   state_->append(ir::Store{{buffer, resolve_indices(buffer, std::move(indices), state_->where)},
                            cast(value, buffer->dtype)});
 }
+
+void Builder::mma(ir::Mma mma) { state_->append(std::move(mma)); }
 
 void Builder::use_swizzle(int panel, PanelOrder order) {
   ir::Kernel& kernel = state_->kernel("use_swizzle");

@@ -30,6 +30,7 @@ class Builder {
   ~Builder();
 
   void at(SourceLocation where);
+  SourceLocation where() const;
 
   /// Parameters, in call order. Without `strides` a tensor is contiguous and row-major.
   ir::Buffer tensor(std::string name, std::vector<Expr> shape, DType dtype, std::vector<Expr> strides = {},
@@ -43,6 +44,10 @@ class Builder {
   /// For a host that learns a buffer's name only when it is assigned.
   static void rename(const ir::Buffer& buffer, std::string name);
 
+  /// As in the C++ language.
+  void annotate_layout(const ir::Buffer& tile, const IndexFunction& place);
+  void annotate_fragment(const ir::Buffer& fragment, const IndexFunction& place, int replicas);
+
   // Each `begin_` opens a block that `end` closes, and returns its indices.
   std::vector<Expr> begin_kernel(const std::vector<Expr>& grid, int64_t threads);
   std::vector<Expr> begin_parallel(const std::vector<Expr>& extents, std::vector<std::string> names = {});
@@ -50,12 +55,16 @@ class Builder {
   Expr begin_loop(const Expr& start, const Expr& stop, const Expr& step, int stages = 0,
                   bool unrolled = false, std::string name = "k");
   Expr begin_vectorized(const Expr& start, const Expr& stop, std::string name = "v");
+  /// Our own per-thread code, whose threads need no barrier among themselves.
+  void begin_step(std::string label);
   void begin_if(const Expr& condition);
   /// Closes the `if` block that is open, and opens its else block.
   void begin_else();
   void end();
 
   Expr thread_index();
+  /// How many threads the block has, for `user`, which must be outside Parallel loops.
+  int block_threads(std::string_view user);
   /// `value` as of now. The result may be used until its block ends.
   Expr bind(std::string name, const Expr& value);
   Expr load(const ir::Buffer& buffer, std::vector<Expr> indices);
@@ -66,6 +75,7 @@ class Builder {
   void gemm(const Operand& a, const Operand& b, const Operand& c, const GemmSettings& settings);
   void reduce(ir::Reduction kind, const Operand& source, const Operand& target, int axis, bool clear,
               bool propagate_nan = false);
+  void mma(ir::Mma mma);
   void use_swizzle(int panel, PanelOrder order);
   void sync_threads();
 
@@ -75,5 +85,8 @@ class Builder {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// The builder of the C++ program that this thread is running, told of the caller's line.
+Builder& builder_at(SourceLocation here);
 
 }  // namespace tilewright::lang

@@ -33,6 +33,8 @@ void reduce(ir::Reduction kind, const Reference& source, const Reference& target
 
 }  // namespace
 
+Builder& builder_at(SourceLocation here) { return builder(here); }
+
 std::vector<Expr> Reference::indices() const {
   std::vector<Expr> indices;
   for (const Subscript& subscript : subscripts_) {
@@ -110,6 +112,14 @@ Buffer alloc_local(std::string name, const std::vector<Expr>& shape, DType type,
 Reference alloc_var(std::string name, DType type, const Expr& initial, Here here) {
   const Reference variable = alloc_local(std::move(name), {}, type, here);
   return variable = initial;
+}
+
+void annotate_layout(const Buffer& tile, const IndexFunction& place, Here here) {
+  builder(here).annotate_layout(Reference(tile).buffer(), place);
+}
+
+void annotate_fragment(const Buffer& fragment, const IndexFunction& place, int replicas, Here here) {
+  builder(here).annotate_fragment(Reference(fragment).buffer(), place, replicas);
 }
 
 Expr let(std::string name, const Expr& value, Here here) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/stated_layout.h"
 #include "layout/tiles.h"
 
 namespace tilewright::passes {
@@ -61,6 +62,11 @@ int Context::tensor_map(const ir::Buffer& tensor, std::vector<int64_t> box, int 
   return index;
 }
 
+int64_t Context::aligned_run(const ir::Buffer& tile) const {
+  if (ir::has_free_layout(tile)) return tile->stated->run;
+  return std::gcd<int64_t>(16 / bytes_of(tile->dtype), layouts.at(tile).run(Input::Offset, tile->rank() - 1));
+}
+
 int Context::swizzle_of(const ir::Buffer& tile) const {
   const auto found = panel_bytes.find(tile);
   return found == panel_bytes.end() ? 0 : found->second;
@@ -89,6 +95,7 @@ ir::Buffer Context::add_stages(const ir::Buffer& tile, int64_t count) {
   std::vector<int64_t> shape = tile->extents();
   shape.insert(shape.begin(), count);
   ir::Buffer staged = ir::make_buffer(tile->name, tile->dtype, ir::Space::Shared, shape, tile->where);
+  std::const_pointer_cast<ir::BufferNode>(staged)->stated = tile->stated;
   std::vector<int> axes(tile->rank());
   std::iota(axes.begin(), axes.end(), 1);
   layouts.emplace(staged, layouts.at(tile).project(axes, staged->rank()).repeat(Input::Offset, count, 0));

@@ -92,6 +92,8 @@ struct Context {
   /// Whether tensor maps can describe the tensor.
   bool is_mappable(const ir::Buffer& tensor) const;
 
+  /// The most elements of a shared tile's row that one access can take.
+  int64_t aligned_run(const ir::Buffer& tile) const;
   /// 0 for a tile that is not swizzled.
   int swizzle_of(const ir::Buffer& tile) const;
   /// Gives a shared tile the widest swizzle that its shape and `panel_bytes` allow.

@@ -2,18 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
+
+#include "ir/stated_layout.h"
 
 namespace tilewright::passes {
 namespace {
-
-using layout::kReplicated;
-
-int64_t spare_groups(const ir::GemmPlan& plan, int threads) {
-  return threads / (plan.instruction->lanes * plan.groups_m * plan.groups_n);
-}
-
-Layout transposed(const Layout& layout) { return layout.project(std::array{1, 0}, 2); }
 
 /// How well an instruction's operand type serves a buffer's: 3 as it is, 2 by ignoring digits, 1 after an
 /// exact widening, else 0.
@@ -48,66 +41,6 @@ bool fits_registers(const arch::Instruction& instruction, const Context& context
 
 }  // namespace
 
-GemmShape shape_of(const ir::Gemm& gemm) {
-  return {gemm.c.extents.end()[-2], gemm.c.extents.back(), gemm.a.extents.end()[gemm.transpose_a ? -2 : -1]};
-}
-
-bool runs_exchanged(const arch::Instruction& instruction) {
-  const bool down_columns = std::ranges::none_of(instruction.d.digits(), [](const layout::Digit& digit) {
-    return digit.input == Input::Register && digit.axis == 1 && digit.extent > 1;
-  });
-  return down_columns && instruction.m == instruction.n && instruction.b.has_value();
-}
-
-std::pair<DType, DType> operand_types(const arch::Instruction& instruction) {
-  if (runs_exchanged(instruction)) return {instruction.b_type, instruction.a_type};
-  return {instruction.a_type, instruction.b_type};
-}
-
-Layout with_k_in_runs(const Layout& operand, int axis) {
-  std::vector<layout::Digit> digits = operand.digits();
-  int64_t stride = 1;
-  for (const Input input : {Input::Register, Input::Thread}) {
-    for (layout::Digit& digit : digits) {
-      if (digit.input == input && digit.axis == axis)
-        digit.stride = std::exchange(stride, stride * digit.extent);
-    }
-  }
-  return Layout(operand.rank(), std::move(digits)).canonical();
-}
-
-Layout accumulator_layout(const ir::GemmPlan& plan, GemmShape shape, int threads) {
-  const arch::Instruction& instruction = *plan.instruction;
-  return (runs_exchanged(instruction) ? transposed(instruction.d) : instruction.d)
-      .repeat(Input::Register, shape.n / plan.groups_n / instruction.n, 1)
-      .repeat(Input::Register, shape.m / plan.groups_m / instruction.m, 0)
-      .repeat(Input::Thread, plan.groups_m, 0)
-      .repeat(Input::Thread, plan.groups_n, 1)
-      .repeat(Input::Thread, spare_groups(plan, threads), kReplicated)
-      .canonical();
-}
-
-Layout a_layout(const ir::GemmPlan& plan, GemmShape shape, int threads) {
-  const arch::Instruction& instruction = *plan.instruction;
-  return (runs_exchanged(instruction) ? transposed(instruction.b.value()) : instruction.a)
-      .repeat(Input::Register, shape.k / instruction.k, 1)
-      .repeat(Input::Register, shape.m / plan.groups_m / instruction.m, 0)
-      .repeat(Input::Thread, plan.groups_m, 0)
-      .repeat(Input::Thread, plan.groups_n * spare_groups(plan, threads), kReplicated)
-      .canonical();
-}
-
-Layout b_layout(const ir::GemmPlan& plan, GemmShape shape, int threads) {
-  const arch::Instruction& instruction = *plan.instruction;
-  return (runs_exchanged(instruction) ? transposed(instruction.a) : instruction.b.value())
-      .repeat(Input::Register, shape.k / instruction.k, 0)
-      .repeat(Input::Register, shape.n / plan.groups_n / instruction.n, 1)
-      .repeat(Input::Thread, plan.groups_m, kReplicated)
-      .repeat(Input::Thread, plan.groups_n, 1)
-      .repeat(Input::Thread, spare_groups(plan, threads), kReplicated)
-      .canonical();
-}
-
 int readable_panel(const ir::Region& region, bool k_innermost, int64_t step,
                    const arch::Instruction& instruction) {
   const ir::Buffer& tile = region.buffer;
@@ -119,6 +52,7 @@ int readable_panel(const ir::Region& region, bool k_innermost, int64_t step,
   // Along K an instruction may start inside a panel. Along M or N it starts at the edge of one.
   if (k_innermost && start % (instruction.k * element) != 0) return 0;
   if (!k_innermost) panel = std::gcd(panel, std::gcd(start, step * element));
+  if (tile->stated) panel = panel >= tile->stated->panel_bytes ? tile->stated->panel_bytes : 0;
   return panel >= 32 ? static_cast<int>(panel) : 0;
 }
 

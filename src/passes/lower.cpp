@@ -16,6 +16,7 @@ struct Pass {
 
 constexpr auto kPasses = std::to_array<Pass>({
     {"verify", verify},
+    {"adopt_stated_layouts", adopt_stated_layouts},
     {"choose_instructions", choose_instructions},
     {"choose_shared_layouts", choose_shared_layouts},
     {"specialize_warps", specialize_warps},
@@ -28,6 +29,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"confine_thread_code", confine_thread_code},
     {"lower_tile_statements", lower_tile_statements},
     {"vectorize_loops", vectorize_loops},
+    {"apply_free_layouts", apply_free_layouts},
     {"flatten_accesses", flatten_accesses},
     {"plan_shared_memory", plan_shared_memory},
     {"place_barriers", place_barriers},

@@ -5,8 +5,11 @@
 // Each pass is one file of the same name. lower.cpp gives their order.
 namespace tilewright::passes {
 
-/// Refuses block-wide operations that only some threads would reach.
+/// Refuses block-wide operations that only some threads would reach, and instructions that the target lacks.
 void verify(Context& context);
+
+/// Starts from the layouts that the program states.
+void adopt_stated_layouts(Context& context);
 
 /// Picks each gemm's instruction and fixes the layouts of its register operands, copying through temporaries
 /// where the program's own do not fit. A gemm that no instruction suits becomes loops of FMAs.
@@ -46,6 +49,9 @@ void lower_tile_statements(Context& context);
 
 /// Turns the consecutive, aligned accesses of vectorized loops into wide moves.
 void vectorize_loops(Context& context);
+
+/// Replaces each shared tile whose stated layout is an index expression with a plain array.
+void apply_free_layouts(Context& context);
 
 /// Turns indices into offsets, and masks global accesses that are not provably inside.
 void flatten_accesses(Context& context);

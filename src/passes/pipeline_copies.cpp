@@ -16,7 +16,8 @@ constexpr int kLeastAsyncBytes = 4;
 int move_width(const ir::Copy& copy, const Context& context) {
   const auto& [source, target] = copy;
   if (source.extents.back() != target.extents.back()) return 1;
-  const int64_t aligned = context.alignment(source.buffer) / bytes_of(source.buffer->dtype);
+  const int64_t aligned = std::gcd(context.alignment(source.buffer) / bytes_of(source.buffer->dtype),
+                                   context.aligned_run(target.buffer));
   return static_cast<int>(std::gcd(aligned, std::gcd(source.extents.back(), source.origin.back()->multiple)));
 }
 
@@ -56,10 +57,12 @@ std::vector<EarlyCopy> choose_copies(const ir::For& loop, Context& context) {
     const SourceLocation where = loop.body[prefetch.position].where;
     const int width = move_width(prefetch.copy, context);
     if (width * bytes_of(target.buffer->dtype) < kLeastAsyncBytes) {
-      context.remark(where,
-                     fmt::format("the copy into '{}' is not asynchronous: the rows that it reads of '{}' are "
-                                 "not aligned to {} bytes",
-                                 target.buffer->name, source.buffer->name, kLeastAsyncBytes));
+      context.remark(
+          where,
+          fmt::format(
+              "the copy into '{}' is not asynchronous: its layout, or the rows that it reads of '{}', are "
+              "not aligned to {} bytes",
+              target.buffer->name, source.buffer->name, kLeastAsyncBytes));
       continue;
     }
     context.function.parameters[source.buffer->parameter].prefetched = true;

@@ -1,5 +1,6 @@
 #include "passes/tensor_loads.h"
 
+#include "ir/stated_layout.h"
 #include "passes/statements.h"
 
 namespace tilewright::passes {
@@ -48,6 +49,7 @@ int row_axis(const ir::Region& source) {
 std::string tensor_load_obstacle(const ir::Copy& copy, const Context& context) {
   const auto& [source, target] = copy;
   const std::vector<int64_t>& shape = target.extents;
+  if (ir::has_free_layout(target.buffer)) return "its layout is none of TMA's swizzles";
   if (!context.is_mappable(source.buffer)) {
     return fmt::format("'{}' needs contiguous rows aligned to 16 bytes, and at most 5 axes",
                        source.buffer->name);

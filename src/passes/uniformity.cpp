@@ -4,7 +4,9 @@
 
 namespace tilewright::passes {
 
-Uniformity::Uniformity(const ir::Kernel& kernel) : variables_{kernel.thread_index->bits} {
+Uniformity::Uniformity(const ir::Kernel& kernel, std::span<const Expr> positions)
+    : variables_{kernel.thread_index->bits} {
+  for (const Expr& position : positions) variables_.insert(position->bits);
   // A mutable scalar can carry a varying value back to the top of a loop.
   for (size_t known = 0; known != variables_.size() + locals_.size();) {
     known = variables_.size() + locals_.size();
@@ -27,7 +29,12 @@ bool Uniformity::varies(const ir::Stmt& stmt) const {
 
 void Uniformity::scan(const ir::Block& block, bool divergent) {
   for (const ir::Stmt& stmt : block) {
-    if (stmt.as<ir::Step>() != nullptr) continue;
+    if (stmt.as<ir::Step>() != nullptr || stmt.as<ir::Mma>() != nullptr) {
+      for (const ir::Use& use : ir::uses_in(stmt)) {
+        if (use.writes && use.buffer->space == ir::Space::Local) locals_.insert(use.buffer);
+      }
+      continue;
+    }
     const bool own = varies(stmt);
     if (const auto* let = stmt.as<ir::Let>(); let != nullptr && own) variables_.insert(let->variable->bits);
     if (const auto* store = stmt.as<ir::Store>(); store != nullptr && (own || divergent)) {

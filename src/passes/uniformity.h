@@ -6,11 +6,12 @@
 
 namespace tilewright::passes {
 
-/// Which values, outside Parallel loops, may differ between the threads of a block. It does not look into
-/// Steps.
+/// Which values, outside Parallel loops, may differ between the threads of a block. Every array that a Step
+/// writes may; a Step's own variables are not traced.
 class Uniformity {
  public:
-  explicit Uniformity(const ir::Kernel& kernel);
+  /// `positions` are variables that vary, besides the thread index.
+  explicit Uniformity(const ir::Kernel& kernel, std::span<const Expr> positions = {});
 
   bool varies(const Expr& e) const;
   /// Whether any of the statement's own expressions does.

@@ -6,6 +6,7 @@
 
 #include "passes/passes.h"
 #include "passes/statements.h"
+#include "passes/uniformity.h"
 #include "passes/wide_accesses.h"
 
 namespace tilewright::passes {
@@ -260,17 +261,21 @@ class Vectorizer {
   int64_t group_ = 1;
 };
 
-void vectorize(ir::Block& block, Place place, std::vector<Expr>& unknown, Context& context) {
+void vectorize(ir::Block& block, Place place, const Uniformity& uniformity, std::vector<Expr>& unknown,
+               Context& context) {
   ir::Block out;
   for (ir::Stmt& stmt : block) {
-    if (const auto* let = stmt.as<ir::Let>()) unknown.push_back(let->variable);
+    const auto* let = stmt.as<ir::Let>();
+    if (let != nullptr && (place.in_step || uniformity.varies(let->variable)))
+      unknown.push_back(let->variable);
     const auto* loop = stmt.as<ir::For>();
     const bool is_step = stmt.as<ir::Step>() != nullptr;
     // Only inside a Step can control flow differ between threads.
     const bool is_uniform =
         !place.in_step || is_step || (loop != nullptr && loop->extent->op == Op::Constant);
     const Place inside{place.in_step || is_step, place.convergent && is_uniform};
-    ir::visit_fields(stmt, {.block = [&](ir::Block& body) { vectorize(body, inside, unknown, context); }});
+    ir::visit_fields(
+        stmt, {.block = [&](ir::Block& body) { vectorize(body, inside, uniformity, unknown, context); }});
     std::optional<ir::Block> wide;
     if (loop != nullptr && loop->vectorized)
       wide = Vectorizer(*loop, stmt.where, place, unknown, context).run();
@@ -287,7 +292,8 @@ void vectorize(ir::Block& block, Place place, std::vector<Expr>& unknown, Contex
 
 void vectorize_loops(Context& context) {
   std::vector<Expr> unknown{context.warp, context.lane};
-  vectorize(context.kernel.body, {}, unknown, context);
+  const Uniformity uniformity(context.kernel, unknown);
+  vectorize(context.kernel.body, {}, uniformity, unknown, context);
 }
 
 }  // namespace tilewright::passes

@@ -19,7 +19,7 @@ constexpr int kWordBytes = 4;
 int64_t aligned_run(const ir::Buffer& buffer, const Context& context) {
   const int element = bytes_of(buffer->dtype);
   if (buffer->space == ir::Space::Global) return context.alignment(buffer) / element;
-  return std::gcd<int64_t>(16 / element, context.layouts.at(buffer).run(Input::Offset, buffer->rank() - 1));
+  return context.aligned_run(buffer);
 }
 
 /// Whether, as `movers` vary, only the last index changes, by `distance`, from a multiple of `length`.

@@ -40,6 +40,7 @@ from tilewright.language._blocks import (
     unroll,
     use_swizzle,
 )
+from tilewright.language._layouts import Fragment, Layout, annotate_layout
 from tilewright.language._memory import (
     alloc_fragment,
     alloc_local,
@@ -64,13 +65,14 @@ from tilewright.language._tiles import (
 
 # fmt: off
 __all__ = [
-    "Buffer", "Cast", "GemmWarpPolicy", "Kernel", "Parallel", "Pipelined", "PrimFunc", "Ref", "Serial",
-    "StridedTensor", "Tensor", "Unroll", "abs", "alloc_fragment", "alloc_local", "alloc_shared", "alloc_var",
-    "cast", "cdiv", "ceildiv", "clamp", "clear", "const", "copy", "dtype", "dynamic", "empty", "fill",
-    "floordiv", "floormod", "fma", "gemm", "get_block_binding", "get_thread_binding", "grid", "if_then_else",
-    "infinity", "macro", "max", "min", "parallel", "prim_func", "reduce_absmax", "reduce_abssum",
-    "reduce_max", "reduce_min", "reduce_sum", "reinterpret", "serial", "sigmoid", "symbolic", "sync_threads",
-    "thread_binding", "truncdiv", "truncmod", "unroll", "use_swizzle", "vectorized",
+    "Buffer", "Cast", "Fragment", "GemmWarpPolicy", "Kernel", "Layout", "Parallel", "Pipelined", "PrimFunc",
+    "Ref", "Serial", "StridedTensor", "Tensor", "Unroll", "abs", "alloc_fragment", "alloc_local",
+    "alloc_shared", "alloc_var", "annotate_layout", "cast", "cdiv", "ceildiv", "clamp", "clear", "const",
+    "copy", "dtype", "dynamic", "empty", "fill", "floordiv", "floormod", "fma", "gemm", "get_block_binding",
+    "get_thread_binding", "grid", "if_then_else", "infinity", "macro", "max", "min", "parallel", "prim_func",
+    "reduce_absmax", "reduce_abssum", "reduce_max", "reduce_min", "reduce_sum", "reinterpret", "serial",
+    "sigmoid", "symbolic", "sync_threads", "thread_binding", "truncdiv", "truncmod", "unroll", "use_swizzle",
+    "vectorized",
 ]
 _DTYPES = (
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "int",

@@ -1,0 +1,1 @@
+"""TileLang's names for choosing a target."""

@@ -1,0 +1,1 @@
+"""TileLang's names for what is particular to NVIDIA."""

@@ -1,0 +1,12 @@
+"""Layouts for `T.annotate_layout`."""
+
+from typing import Any
+
+from tilewright.language._layouts import CompilersSwizzle, Fragment, Layout
+
+__all__ = ["Fragment", "Layout", "make_swizzled_layout"]
+
+
+def make_swizzled_layout(buffer: Any, k_major: bool = True, allow_pad: bool = True) -> Layout:
+    """The compiler's own swizzle, which a shared tile has by default. The keywords are ignored."""
+    return CompilersSwizzle(buffer.shape)
