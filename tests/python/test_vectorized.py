@@ -1,8 +1,10 @@
+import random
 import re
 
 import numpy as np
 import pytest
 
+import tilewright
 import tilewright.language as T
 from support import assert_same, integers, normal, poison, product, refused
 
@@ -140,6 +142,43 @@ def test_inside_a_parallel_loop_and_before_a_gemm(backend):
     backend.run(kernel, a, b, c)
     assert_same(c, product(a, b))
     assert narrow(kernel) == set()
+
+
+def tangled(loop, count, dtype, places):
+    """Each of `places` is the stride between threads, the start and the step of one access."""
+
+    def at(place, tx, v):
+        stride, start, step = places[place]
+        return tx * stride + start + v * step
+
+    @T.prim_func
+    def main(A: T.Tensor((600,), dtype), B: T.Tensor((600,), "int32")):
+        with T.Kernel(1, threads=THREADS):
+            S = T.alloc_shared((600,), dtype)
+            tx = T.get_thread_binding()
+            T.fill(S, 3)
+            for v in loop(count):
+                S[at(0, tx, v)] = A[at(1, tx, v)] + S[at(2, tx, v)]
+                B[at(3, tx, v)] = B[at(4, tx, v)] + S[at(5, tx, v)]
+            T.copy(S, A)
+
+    return main
+
+
+def test_random_overlapping_accesses_match_an_unrolled_loop():
+    pick = random.Random(0).choice
+    for _ in range(100):
+        count, dtype = pick([2, 4, 6, 8, 16]), pick(["int8", "int16", "int32"])
+        pool = [(pick([count, 2, 4, 8, 16]), pick([0, 0, 1, 4, 16]), pick([1, 1, 1, 2])) for _ in range(2)]
+        places = [pick(pool) for _ in range(6)]
+        results = []
+        for loop in (T.unroll, T.vectorized):
+            arrays = integers(600, dtype), integers(600, "int32", seed=1)
+            kernel = tilewright.compile(tangled(loop, count, dtype, places), target="sm_90a", executor="sim")
+            kernel.check(*(array.copy() for array in arrays))
+            kernel(*arrays)
+            results.append(np.concatenate(arrays))
+        np.testing.assert_array_equal(*results, err_msg=f"{count} of {dtype} at {places}")
 
 
 def test_thread_binding_parallel_and_grid(hopper):
