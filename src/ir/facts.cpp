@@ -68,12 +68,9 @@ Bounds computed_bounds(const ExprNode& node) {
   }
 }
 
-// Bounds that pass the type's by a little come from a size near its limit, as in `size + 127`. Bounds that
-// pass it by far may come from a hash that means to wrap, so they prove nothing.
 Bounds within_type(Bounds bounds, DType type) {
   const Bounds limits = bounds_of(type);
-  if (bounds.min / 4 < limits.min || bounds.max / 4 > limits.max) return limits;
-  if (bounds.min > limits.max || bounds.max < limits.min) return limits;
+  if (may_wrap(bounds, type) || bounds.min > limits.max || bounds.max < limits.min) return limits;
   return {std::max(bounds.min, limits.min), std::min(bounds.max, limits.max)};
 }
 
@@ -130,6 +127,11 @@ Bounds bounds_of(DType type) {
   if (bits == 64 || is_float(type)) return {};
   if (is_unsigned(type)) return {0, (int64_t{1} << bits) - 1};
   return {-(int64_t{1} << (bits - 1)), (int64_t{1} << (bits - 1)) - 1};
+}
+
+bool may_wrap(Bounds bounds, DType type) {
+  const Bounds limits = bounds_of(type);
+  return bounds.min / 4 < limits.min || bounds.max / 4 > limits.max;
 }
 
 Bounds operator+(Bounds a, Bounds b) {

@@ -9,6 +9,9 @@ inline bool is_index_type(DType type) { return type == DType::Int32 || type == D
 
 /// Every value of an integer or bool type.
 Bounds bounds_of(DType type);
+/// Bounds that pass the type's by a little come from a size near its limit, as in `size + 127`. Bounds that
+/// pass it by far may come from a hash that means to wrap, so they prove nothing.
+bool may_wrap(Bounds bounds, DType type);
 Bounds operator+(Bounds a, Bounds b);
 Bounds operator*(Bounds a, Bounds b);
 

@@ -65,7 +65,7 @@ void Linear::add_atom(const Expr& atom, int64_t coefficient) {
 Bounds Linear::bounds() const {
   Bounds sum{constant_, constant_};
   for (const Term& term : terms_) sum = sum + term.atom->bounds * Bounds{term.coefficient, term.coefficient};
-  return sum;
+  return may_wrap(sum, type_) ? Bounds{} : sum;
 }
 
 // x % m + x / m * m is x, and x % m + x / m % n * m is x % (m * n).

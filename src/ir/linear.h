@@ -21,7 +21,7 @@ class Linear {
 
   const std::vector<Term>& terms() const { return terms_; }
   int64_t constant() const { return constant_; }
-  /// Unlike an expression's, these may pass the type's limits.
+  /// Unlike an expression's, these may pass the type's limits by a little.
   Bounds bounds() const;
 
   Linear& add(const Expr& e, int64_t factor = 1);

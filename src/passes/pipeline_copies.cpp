@@ -40,12 +40,12 @@ ir::Block issue(const std::vector<EarlyCopy>& copies, const ir::For& loop, const
         layout::spread(without_ones(early.prefetch.copy.target.extents), context.threads, early.width);
     elements.offsets.assign(elements.variables.size(), ir::constant(0));
     ir::Block one{{std::move(elements), early.where}};
-    ir::substitute(one, {{loop.variable, index}});
-    use_stage(one, early.prefetch.copy.target.buffer, early.staged, cast(index % loop.stages, DType::Int32));
+
+    use_stage(one, early.prefetch.copy.target.buffer, early.staged,
+              cast(loop.variable % loop.stages, DType::Int32));
     append(moves, std::move(one));
   }
-  ir::Block out;
-  append_if(out, index < loop.extent, std::move(moves));
+  ir::Block out = at_iteration(loop, index, std::move(moves));
   out.push_back(sync(SyncKind::CopyCommit));
   return out;
 }

@@ -29,7 +29,7 @@ ir::Block issue(const std::vector<HeldCopy>& copies, const ir::For& loop, const 
   ir::If interior{true};
   for (const auto& [load, where] : copies) {
     ir::Copy copy = load;
-    for (Expr& origin : copy.source.origin) origin = ir::substitute(origin, {{loop.variable, index}});
+
     interior.condition = interior.condition && is_inside(copy.source);
     interior.else_body.push_back({copy, where});
     const auto view = std::make_shared<ir::BufferNode>(*copy.source.buffer);
@@ -37,9 +37,7 @@ ir::Block issue(const std::vector<HeldCopy>& copies, const ir::For& loop, const 
     context.unmasked.insert(copy.source.buffer = view);
     interior.then_body.push_back({copy, where});
   }
-  ir::Block out;
-  append_if(out, index < loop.extent, {{std::move(interior)}});
-  return out;
+  return at_iteration(loop, index, {{std::move(interior)}});
 }
 
 /// Rewrites the loop, and returns what must run before it.

@@ -130,6 +130,16 @@ void rewrite_pipelined_loops(ir::Block& block, const std::function<ir::Block(ir:
   }
 }
 
+ir::Block at_iteration(const ir::For& loop, const Expr& index, ir::Block body) {
+  // A variable keeps the loop's bounds, on which proofs that an access is inside depend.
+  const Expr ahead = ir::variable_for(loop.variable->name + "_ahead", loop.variable);
+  ir::substitute(body, {{loop.variable, ahead}});
+  body.insert(body.begin(), {ir::Let{ahead, cast(index, ahead->type)}});
+  ir::Block out;
+  append_if(out, index < loop.extent, std::move(body));
+  return out;
+}
+
 void use_stage(ir::Block& block, const ir::Buffer& tile, const ir::Buffer& staged, const Expr& stage) {
   ir::redirect(block, [&](ir::Buffer& buffer, std::vector<Expr>& indices) {
     if (buffer != tile) return;
