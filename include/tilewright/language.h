@@ -57,10 +57,10 @@ class Reference : ReadsAsExpr {
 
   const std::shared_ptr<const ir::BufferNode>& buffer() const { return buffer_; }
   const std::vector<Subscript>& subscripts() const { return subscripts_; }
-
- private:
+  /// Throws CompileError if a subscript is a slice.
   std::vector<Expr> indices() const;
 
+ private:
   std::shared_ptr<const ir::BufferNode> buffer_;
   std::vector<Subscript> subscripts_;
   Here here_;

@@ -73,7 +73,7 @@ void bind_statements(nb::class_<Builder>& type) {
       .def("begin_else", &Builder::begin_else)
       .def("end", &Builder::end)
       .def("thread_index", &Builder::thread_index)
-      .def("bind", &Builder::bind)
+      .def("bind", nb::overload_cast<std::string, const Expr&>(&Builder::bind))
       .def("load", [](Builder& self, const BufferHandle& b,
                       std::vector<Expr> indices) { return self.load(b.buffer, std::move(indices)); })
       .def("store", [](Builder& self, const BufferHandle& b, std::vector<Expr> indices,
@@ -95,6 +95,35 @@ void bind_statements(nb::class_<Builder>& type) {
       .def("sync_threads", &Builder::sync_threads);
 }
 
+void bind_vectors(nb::module_& m, nb::class_<Builder>& type) {
+  nb::class_<VectorType>(m, "VectorType").def(nb::init<DType, int>());
+  nb::class_<Vector>(m, "Vector")
+      .def(nb::init<const Vector&>())
+      .def(nb::init<std::vector<Expr>>())
+      .def_prop_ro("_lanes_", &Vector::lanes)
+      .def("_lane_", &Vector::operator[])
+      .def("_cast_", [](const Vector& v, VectorType to) { return cast(v, to); })
+      .def("_reinterpret_", [](const Vector& v, VectorType to) { return reinterpret(v, to); });
+  type.def("vector_tensor",
+           [](Builder& self, std::string name, std::vector<Expr> shape, VectorType dtype,
+              std::vector<Expr> strides, bool output) {
+             return BufferHandle{
+                 self.tensor(std::move(name), std::move(shape), dtype, std::move(strides), output)};
+           })
+      .def("allocate_vectors",
+           [](Builder& self, std::string name, ir::Space space, const std::vector<Expr>& shape,
+              VectorType dtype) { return BufferHandle{self.allocate(std::move(name), space, shape, dtype)}; })
+      .def("bind_vector", nb::overload_cast<const std::string&, const Vector&>(&Builder::bind))
+      .def("load_vector",
+           [](Builder& self, const BufferHandle& b, const std::vector<Expr>& indices) {
+             return self.load_vector(b.buffer, indices);
+           })
+      .def("store_vector",
+           [](Builder& self, const BufferHandle& b, std::vector<Expr> indices, const Vector& value) {
+             self.store_vector(b.buffer, std::move(indices), value);
+           });
+}
+
 }  // namespace
 
 void bind_builder(nb::module_& m) {
@@ -112,6 +141,7 @@ void bind_builder(nb::module_& m) {
       .def("finish", &Builder::finish);
   bind_declarations(type);
   bind_statements(type);
+  bind_vectors(m, type);
 }
 
 }  // namespace tilewright::python

@@ -15,12 +15,18 @@ std::optional<Expr> as_expr(nb::handle object) {
   if (const auto number = as_number(object))
     return std::visit([](auto value) { return Expr(value); }, *number);
   // A mutable variable is read where it is used.
-  if (nb::hasattr(object.type(), "_read_")) return nb::cast<Expr>(object.attr("_read_")());
+  if (nb::hasattr(object.type(), "_read_")) return as_expr(object.attr("_read_")());
   return std::nullopt;
 }
 
+bool is_vector(nb::handle object) { return nb::hasattr(object.type(), "_lanes_"); }
+
 Expr to_expr(nb::handle object) {
   if (auto value = as_expr(object)) return *value;
+  if (is_vector(object)) {
+    fail<CompileError>("expected a scalar, but got the vector {:.80}; pick a lane, such as [0]",
+                       nb::repr(object).c_str());
+  }
   fail<CompileError>(
       "expected a number or a device value, but got {:.80}; a buffer needs one index for each axis",
       nb::repr(object).c_str());
@@ -74,7 +80,10 @@ bool host_bool(const Expr& e) {
 
 void bind_arithmetic(nb::class_<Expr>& type, const std::string& name, Binary operation) {
   type.def(("__" + name + "__").c_str(),
-           [=](const Expr& a, nb::handle b) { return operation(a, to_expr(b)); }, "other"_a.none());
+           [=](const Expr& a, nb::handle b) {
+             return is_vector(b) ? nb::borrow(Py_NotImplemented) : nb::cast(operation(a, to_expr(b)));
+           },
+           "other"_a.none());
   type.def(("__r" + name + "__").c_str(),
            [=](const Expr& b, nb::handle a) { return operation(to_expr(a), b); }, "other"_a.none());
 }
@@ -145,8 +154,7 @@ void bind_expr(nb::module_& m) {
   nb::class_<Expr> type(m, "Expr", "An immutable scalar value that the device computes.");
   type.def(nb::init<const Expr&>())
       .def_prop_ro("dtype", [](const Expr& e) { return language_dtype(nb::cast(e.dtype())); })
-      .def("astype",
-           [](const Expr& e, nb::handle dtype) { return cast(e, nb::cast<DType>(language_dtype(dtype))); })
+      .def("astype", [](const Expr& e, nb::handle dtype) { return language_dtype(dtype)(e); })
       .def("__index__", &host_integer)
       .def("__int__", &host_integer)
       .def("__bool__", &host_bool)

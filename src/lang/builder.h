@@ -6,6 +6,7 @@
 
 #include "ir/function.h"
 #include "tilewright/language.h"
+#include "tilewright/vector.h"
 
 namespace tilewright::lang {
 
@@ -69,6 +70,15 @@ class Builder {
   Expr bind(std::string name, const Expr& value);
   Expr load(const ir::Buffer& buffer, std::vector<Expr> indices);
   void store(const ir::Buffer& buffer, std::vector<Expr> indices, const Expr& value);
+
+  // A buffer of vectors has their lanes as its last axis, which `indices` leave out.
+  ir::Buffer tensor(std::string name, std::vector<Expr> shape, const VectorType& type,
+                    std::vector<Expr> strides = {}, bool output = false);
+  ir::Buffer allocate(std::string name, ir::Space space, const std::vector<Expr>& shape,
+                      const VectorType& type);
+  Vector bind(const std::string& name, const Vector& value);
+  Vector load_vector(const ir::Buffer& buffer, const std::vector<Expr>& indices);
+  void store_vector(const ir::Buffer& buffer, std::vector<Expr> indices, const Vector& value);
 
   void copy(const Operand& source, const Operand& target);
   void fill(const Operand& target, const Expr& value);

@@ -126,6 +126,31 @@ Expr let(std::string name, const Expr& value, Here here) {
   return builder(here).bind(std::move(name), value);
 }
 
+Buffer tensor(std::string name, std::vector<Expr> shape, VectorType type, std::vector<Expr> strides,
+              Here here) {
+  return Buffer(builder(here).tensor(std::move(name), std::move(shape), type, std::move(strides)));
+}
+
+Buffer alloc_shared(std::string name, const std::vector<Expr>& shape, VectorType type, Here here) {
+  return Buffer(builder(here).allocate(std::move(name), ir::Space::Shared, shape, type));
+}
+
+Buffer alloc_local(std::string name, const std::vector<Expr>& shape, VectorType type, Here here) {
+  return Buffer(builder(here).allocate(std::move(name), ir::Space::Local, shape, type));
+}
+
+Vector load(const Reference& place, Here here) {
+  return builder(here).load_vector(place.buffer(), place.indices());
+}
+
+void store(const Reference& place, const Vector& value, Here here) {
+  builder(here).store_vector(place.buffer(), place.indices(), value);
+}
+
+Vector let(const std::string& name, const Vector& value, Here here) {
+  return builder(here).bind(name, value);
+}
+
 void parallel(const std::vector<Expr>& extents, const Body& body, Here here) {
   run_block(body, builder(here).begin_parallel(extents), here);
 }

@@ -1,9 +1,12 @@
+import functools
 import importlib.util
 import os
 
 import pytest
 
-from support import Backend
+import kernels
+import tilewright
+from support import AMD_TARGETS, Backend
 from tilewright import _native
 
 HAS_GPU = _native.device_count() > 0 and importlib.util.find_spec("torch") is not None
@@ -30,10 +33,34 @@ def backends(*targets):
     return simulated + real
 
 
+def on_cpu(executor, *targets):
+    return [pytest.param((target, executor), id=f"{executor}-{target}") for target in targets]
+
+
+@functools.cache
+def toolchain_error(target):
+    try:
+        tilewright.compile(
+            kernels.elementwise(lambda x: x, 32, ["float32"], "float32"), target=target
+        ).binary()
+    except tilewright.ToolchainError as error:
+        return str(error)
+    return None
+
+
+def require_toolchain(target):
+    if error := toolchain_error(target):
+        (pytest.fail if os.environ.get("TILEWRIGHT_REQUIRE_TOOLCHAINS") == "1" else pytest.skip)(error)
+
+
 def make_backend(target, executor):
+    if executor == "isa":
+        require_toolchain("gfx942")
     if executor == "gpu":
         import torch
 
+        if torch.version.hip:
+            pytest.skip(f"this GPU cannot run {target}")
         major, minor = torch.cuda.get_device_capability()
         wanted = int(target.removeprefix("sm_").removesuffix("a"))
         if major * 10 + minor < wanted or (target.endswith("a") and major * 10 + minor != wanted):
@@ -51,6 +78,13 @@ def every_backend(request):
     return make_backend(*request.param)
 
 
+@pytest.fixture(
+    params=backends("sm_80", "sm_90a") + on_cpu("sim", *AMD_TARGETS) + on_cpu("isa", *AMD_TARGETS)
+)
+def anywhere(request):
+    return make_backend(*request.param)
+
+
 @pytest.fixture(params=backends("sm_90a"))
 def hopper(request):
     """Also for tests whose subject does not depend on the target."""
@@ -59,15 +93,12 @@ def hopper(request):
 
 @pytest.fixture(scope="session")
 def nvrtc():
-    import kernels
-    import tilewright
+    require_toolchain("sm_90a")
 
-    try:
-        tilewright.compile(kernels.elementwise(lambda x: x, 32, ["float32"], "float32")).binary()
-    except tilewright.ToolchainError as error:
-        if os.environ.get("TILEWRIGHT_REQUIRE_TOOLCHAINS") == "1":
-            raise
-        pytest.skip(str(error))
+
+@pytest.fixture(scope="session")
+def llvm():
+    require_toolchain("gfx942")
 
 
 @pytest.fixture

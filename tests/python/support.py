@@ -1,4 +1,4 @@
-"""Running a kernel on NumPy arrays, in the simulator or on a GPU, and making its inputs."""
+"""Running a kernel on NumPy arrays, on the CPU or on a GPU, and making its inputs."""
 
 import contextlib
 import dataclasses
@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import tilewright
+
+AMD_TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
 
 # M, K, N, and whether the case accumulates: IREE's end-to-end matmul shapes.
 BOTH = (False, True)
@@ -144,7 +146,7 @@ class Backend:
         return tilewright.compile(func, **self.options, **options)
 
     def call(self, function, *args):
-        if self.executor == "sim":
+        if self.executor != "gpu":
             return function(*args)
         mirror = GpuMirror()
         result = function(*map(mirror.view, args))
@@ -152,9 +154,9 @@ class Backend:
         return to_numpy(result)
 
     def run(self, func, *args, check=True, **options):
-        """Compiles and calls. In the simulator, the checker must also find nothing."""
+        """Compiles and calls. On the CPU, the checker must also find nothing."""
         kernel = func if isinstance(func, tilewright.JITKernel) else self.compile(func, **options)
-        if check and self.executor == "sim":
+        if check and self.executor != "gpu":
             kernel.check(*args)
         return self.call(kernel, *args)
 

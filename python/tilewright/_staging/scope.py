@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from tilewright import _native
-from tilewright._dtypes import DType
+from tilewright._dtypes import DType, Vector
 from tilewright._native import Expr
 from tilewright._staging import conditions, stage
 from tilewright._staging.location import fail, warn
@@ -35,7 +35,9 @@ def hold(name: str, value: Any) -> Any:
     if isinstance(value, Expr):
         building = stage.current()
         return building.builder().bind(name, value) if building.blocks else Expr(value)
-    if type(value) is tuple and any(isinstance(item, Expr) for item in value):
+    if isinstance(value, Vector):
+        return Vector(stage.current().builder().bind_vector(name, value))
+    if type(value) is tuple and any(isinstance(item, Expr | Vector) for item in value):
         return tuple(hold(f"{name}_{index}", item) for index, item in enumerate(value))
     _christen(name, value)
     return value
@@ -55,7 +57,7 @@ def _is_new(value: Any) -> bool:
 
 
 def _is_scalar(value: Any) -> bool:
-    return not _is_new(value) and (isinstance(value, Ref) or _native.as_expr(value) is not None)
+    return not _is_new(value) and (isinstance(value, Ref | Vector) or _native.as_expr(value) is not None)
 
 
 class _Container:
@@ -202,7 +204,7 @@ class Scope:
     def container(self, target: Any) -> Any:
         if isinstance(target, Region) or (isinstance(target, Expr) and not isinstance(target, Element)):
             fail(f"cannot assign to a part of {target}; index the buffer itself")
-        if isinstance(target, Buffer | Element | Ref):
+        if isinstance(target, Buffer | Element | Ref | Vector):
             return target
         block = self._stage.blocks[-1] if self._stage.blocks else None
         is_local = any(

@@ -8,7 +8,7 @@ from tilewright import _native
 from tilewright._dtypes import DType
 from tilewright._staging import stage
 from tilewright._staging.location import fail, locating_errors
-from tilewright._staging.values import Buffer, to_exprs
+from tilewright._staging.values import Buffer, VectorBuffer, to_exprs
 
 
 class Tensor:
@@ -29,10 +29,12 @@ class Tensor:
     def declare(self, name: str | None) -> Buffer:
         """Adds a parameter to the program. One without a name is an output."""
         building = stage.current()
-        handle = building.builder().tensor(
-            name or "output", self.shape, self.dtype, self.strides, name is None
-        )
-        buffer = Buffer(handle, named=name is not None)
+        builder, label, named = building.builder(), name or "output", name is not None
+        if self.dtype.is_vector:
+            handle = builder.vector_tensor(label, self.shape, self.dtype.vector_type, self.strides, not named)
+        else:
+            handle = builder.tensor(label, self.shape, self.dtype, self.strides, not named)
+        buffer = (VectorBuffer if self.dtype.is_vector else Buffer)(handle, named=named)
         building.parameters.append(buffer)
         return buffer
 
@@ -49,6 +51,8 @@ def declare_parameter(name: str, annotation: Any) -> Buffer | _native.Expr:
         return annotation.declare(name)
     if not isinstance(annotation, str) and annotation not in (int, float, bool):
         fail(f"the parameter {name} must be a T.Tensor(shape, dtype) or a dtype, not {annotation!r}")
+    if DType(annotation).is_vector:
+        fail(f"the parameter {name} cannot be a {annotation}; pass a T.Tensor of that type, or its lanes")
     building = stage.current()
     scalar = building.builder().scalar(name, DType(annotation))
     building.parameters.append(scalar)

@@ -7,27 +7,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from tilewright import _native
-from tilewright._dtypes import DType
+from tilewright._dtypes import ARITHMETIC, COMPARISONS, UNARY, DType, Vector
 from tilewright._native import Expr, to_expr
 from tilewright._staging import stage
 from tilewright._staging.location import fail
-
-_ARITHMETIC = (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-)
-_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
-_UNARY = ("neg", "pos", "invert", "abs")
 
 
 def plain(value: Expr) -> Expr | int:
@@ -77,6 +60,12 @@ class Buffer:
             fail(f"{self.name} belongs to another program")
         return self.handle
 
+    def load(self, place: Ref) -> Any:
+        return Element(stage.current().builder().load(self.usable(), place.indices), place)
+
+    def store(self, indices: list[Expr], value: Any) -> None:
+        stage.current().emitter().store(self.usable(), indices, to_expr(value))
+
     def __getitem__(self, key: Any) -> Any:
         subscripts = self._subscripts(key)
         if len(subscripts) < len(self.shape) or any(stop is not None for _, stop in subscripts):
@@ -112,6 +101,37 @@ class Buffer:
             fail(f"a slice of {self.name} cannot have the step {item.step}; use a T.Parallel loop")
         start = 0 if item.start is None else item.start
         return to_expr(start), to_expr(extent if item.stop is None else item.stop)
+
+
+class VectorBuffer(Buffer):
+    """A buffer of vectors. The builder sees one of scalars, with the lanes as its last axis."""
+
+    @property
+    def dtype(self) -> DType:
+        return super().dtype.with_lanes(int(self.handle.shape[-1]))
+
+    @property
+    def shape(self) -> tuple[Expr | int, ...]:
+        return super().shape[:-1]
+
+    @property
+    def strides(self) -> tuple[Expr | int, ...]:
+        return tuple(plain(stride // self.dtype.lanes) for stride in self.handle.strides[:-1])
+
+    def lane(self, indices: list[Expr], key: Any) -> Ref:
+        lane = to_expr(key)
+        if not -self.dtype.lanes <= (_native.as_integer(lane) or 0) < self.dtype.lanes:
+            fail(f"{self.name} holds {self.dtype}, which has no lane {lane}")
+        return Ref(Buffer(self.usable(), named=True), [*indices, lane])
+
+    def load(self, place: Ref) -> VectorElement:
+        return VectorElement(stage.current().builder().load_vector(self.usable(), place.indices), place)
+
+    def store(self, indices: list[Expr], value: Any) -> None:
+        vector = value._read_() if isinstance(value, Ref) else value
+        stage.current().emitter().store_vector(
+            self.usable(), indices, vector if isinstance(vector, Vector) else self.dtype(vector)
+        )
 
 
 class Region:
@@ -151,22 +171,20 @@ class Ref:
     def dtype(self) -> DType:
         return self.buffer.dtype
 
-    def astype(self, dtype: Any) -> Expr:
+    def astype(self, dtype: Any) -> Any:
         return self._read_().astype(dtype)
 
-    def _read_(self) -> Element:
-        return Element(stage.current().builder().load(self.buffer.usable(), self.indices), self)
+    def _read_(self) -> Any:
+        return self.buffer.load(self)
 
     def write(self, value: Any) -> None:
-        stage.current().emitter().store(self.buffer.usable(), self.indices, to_expr(value))
+        self.buffer.store(self.indices, value)
 
-    def __getitem__(self, key: Any) -> Element:
-        self._check_key(key)
-        return self._read_()
+    def __getitem__(self, key: Any) -> Any:
+        return self._part(key)._read_()
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._check_key(key)
-        self.write(value)
+        self._part(key).write(value)
 
     def __bool__(self) -> bool:
         return bool(self._read_())
@@ -174,10 +192,13 @@ class Ref:
     def __repr__(self) -> str:
         return f"{self.buffer.name}{self.indices or ''}"
 
-    def _check_key(self, key: Any) -> None:
+    def _part(self, key: Any) -> Ref:
+        if isinstance(self.buffer, VectorBuffer):
+            return self.buffer.lane(self.indices, key)
         # TileLang's variables are arrays of one element, and some programs say so.
         if self.indices or _native.as_expr(key) is None or _native.as_integer(to_expr(key)) != 0:
             fail(f"{self} is a scalar, and cannot be indexed by {key}")
+        return self
 
 
 class Element(Expr):
@@ -187,15 +208,46 @@ class Element(Expr):
         super().__init__(value)
         self.place = place
 
-    def __getitem__(self, key: Any) -> Element:
+    def __getitem__(self, key: Any) -> Any:
         return self.place[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.place[key] = value
 
 
-def to_operand(value: Any, role: str) -> _native.Operand:
-    place = value.place if isinstance(value, Element) else value
+class VectorElement(Vector):
+    """The same for a vector. Its lanes are those of the place."""
+
+    def __init__(self, value: _native.Vector, place: Ref) -> None:
+        super().__init__(value)
+        self.place = place
+
+    def __getitem__(self, lane: Any) -> Any:
+        return self.place[lane]
+
+    def __setitem__(self, lane: Any, value: Any) -> None:
+        self.place[lane] = value
+
+
+def copy_operands(source: Any, target: Any) -> list[_native.Operand]:
+    """Opposite a tile, a vector stands for the tile that starts at its first lane."""
+    types = [side.dtype for side in (source, target) if isinstance(getattr(side, "dtype", None), DType)]
+    if len({dtype.lanes for dtype in types if dtype.is_vector}) > 1:
+        fail(f"T.copy keeps the number of lanes, so it cannot copy {types[0]} to {types[1]}")
+    if isinstance(source, VectorElement) and isinstance(target, Buffer | Region):
+        source = source[0]
+    if isinstance(target, VectorElement) and isinstance(source, Buffer | Region):
+        target = target[0]
+    return [
+        to_operand(source, "T.copy's source", vectors=True),
+        to_operand(target, "T.copy's target", vectors=True),
+    ]
+
+
+def to_operand(value: Any, role: str, *, vectors: bool = False) -> _native.Operand:
+    place = value.place if isinstance(value, Element | VectorElement) else value
+    if not vectors and isinstance(getattr(place, "buffer", place), VectorBuffer):
+        fail(f"{role} must hold scalars, not {place.dtype}; make the lanes an axis of its shape")
     if isinstance(place, Ref):
         return _native.Operand(place.buffer.usable(), [(index, None) for index in place.indices])
     if isinstance(place, Region):
@@ -222,13 +274,13 @@ def _refuse_arithmetic(self: Buffer | Region, other: Any = None) -> NoReturn:
 
 
 def _define_operators() -> None:
-    reflected = [f"r{name}" for name in _ARITHMETIC]
-    for name in (*_ARITHMETIC, *reflected, *_UNARY, *_COMPARISONS):
+    reflected = [f"r{name}" for name in ARITHMETIC]
+    for name in (*ARITHMETIC, *reflected, *UNARY, *COMPARISONS):
         setattr(Ref, f"__{name}__", _forward(f"__{name}__"))
         if name not in ("eq", "ne"):
             setattr(Buffer, f"__{name}__", _refuse_arithmetic)
             setattr(Region, f"__{name}__", _refuse_arithmetic)
-    for name in _ARITHMETIC:
+    for name in ARITHMETIC:
         setattr(Ref, f"__i{name}__", _update(name))
 
 

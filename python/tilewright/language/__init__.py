@@ -93,6 +93,8 @@ symbolic = dynamic
 
 _FAMILIES: dict[str, Any] = {
     **{name: dtype(name) for name in _DTYPES},
+    **{f"{name}x{lanes}": dtype(f"{name}x{lanes}") for name in _DTYPES for lanes in (1, 2, 4, 8, 16)},
+    "Broadcast": _arithmetic.Broadcast,
     **dict.fromkeys(_REGISTER_HINTS, _blocks.ignored_hint),
     **_arithmetic.MATH_FUNCTIONS,
 }

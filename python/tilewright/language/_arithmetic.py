@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tilewright import _native
-from tilewright._dtypes import DType
+from tilewright._dtypes import DType, Vector
 from tilewright._native import Expr, to_expr
 from tilewright._staging import conditions
 from tilewright._staging.location import fail
@@ -14,23 +14,33 @@ from tilewright._staging.values import Ref
 
 
 def _on_host(*values: Any) -> bool:
-    return not any(isinstance(value, Expr | Ref) for value in values)
+    return not any(isinstance(value, Expr | Ref | Vector) for value in values)
 
 
-def cast(value: Any, dtype: Any) -> Expr:
+def cast(value: Any, dtype: Any) -> Any:
     """Rounds to nearest even. Casts to fp8, and from a float to an integer, saturate."""
     return DType(dtype)(value)
 
 
-def Cast(dtype: Any, value: Any) -> Expr:
+def Cast(dtype: Any, value: Any) -> Any:
     return cast(value, dtype)
 
 
-def reinterpret(value: Any, dtype: Any) -> Expr:
+def Broadcast(value: Any, lanes: int) -> Any:
+    """A vector with `value` in every lane."""
+    return Vector([to_expr(value)]).dtype.with_lanes(lanes)(value)
+
+
+def reinterpret(value: Any, dtype: Any) -> Any:
     """The same bits as another type of the same width. The arguments may come in either order."""
     if isinstance(value, str):
         value, dtype = dtype, value
-    return _native.reinterpret(to_expr(value), DType(dtype))
+    dtype = DType(dtype)
+    if not dtype.is_vector and not isinstance(value, Vector):
+        return _native.reinterpret(to_expr(value), dtype)
+    vector = value if isinstance(value, Vector) else Vector([to_expr(value)])
+    result = Vector(vector._reinterpret_(dtype.vector_type))
+    return result if dtype.is_vector else result[0]
 
 
 def if_then_else(cond: Any, t: Any, f: Any) -> Any:

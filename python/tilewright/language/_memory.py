@@ -8,7 +8,7 @@ from tilewright._native import Space
 from tilewright._staging import stage
 from tilewright._staging.location import fail, locating_errors
 from tilewright._staging.tensor_type import Tensor
-from tilewright._staging.values import Buffer, Ref, to_exprs
+from tilewright._staging.values import Buffer, Ref, VectorBuffer, to_exprs
 
 
 def _split(names: str) -> list[str]:
@@ -59,7 +59,12 @@ def empty(*shape: Any, dtype: Any = "float32") -> Buffer:
 
 def _allocate(what: str, space: Space, shape: Any, dtype: Any) -> Buffer:
     builder = stage.in_kernel(f"T.alloc_{what}").builder()
-    return Buffer(builder.allocate(what, space, to_exprs(shape), DType(dtype)), named=False)
+    dtype = DType(dtype)
+    if dtype.is_vector:
+        return VectorBuffer(
+            builder.allocate_vectors(what, space, to_exprs(shape), dtype.vector_type), named=False
+        )
+    return Buffer(builder.allocate(what, space, to_exprs(shape), dtype), named=False)
 
 
 def alloc_shared(shape: Any, dtype: Any, scope: str = "shared.dyn") -> Buffer:

@@ -6,7 +6,7 @@ from typing import Any
 from tilewright._native import GemmWarpPolicy, Reduction, to_expr
 from tilewright._staging import stage
 from tilewright._staging.location import fail
-from tilewright._staging.values import to_operand
+from tilewright._staging.values import copy_operands, to_operand
 from tilewright.language._arguments import flag, integer
 
 
@@ -21,17 +21,19 @@ def copy(
     annotations: Any = None,
 ) -> None:
     """Copies and converts a tile. An element stands for the tile that starts there. Keywords are ignored."""
-    stage.in_kernel("T.copy").emitter().copy(
-        to_operand(src, "T.copy's source"), to_operand(dst, "T.copy's target")
-    )
+    stage.in_kernel("T.copy").emitter().copy(*copy_operands(src, dst))
 
 
 def fill(buffer: Any, value: Any) -> None:
-    stage.in_kernel("T.fill").emitter().fill(to_operand(buffer, "T.fill's target"), to_expr(value))
+    stage.in_kernel("T.fill").emitter().fill(
+        to_operand(buffer, "T.fill's target", vectors=True), to_expr(value)
+    )
 
 
 def clear(buffer: Any) -> None:
-    stage.in_kernel("T.clear").emitter().fill(to_operand(buffer, "T.clear's target"), to_expr(0))
+    stage.in_kernel("T.clear").emitter().fill(
+        to_operand(buffer, "T.clear's target", vectors=True), to_expr(0)
+    )
 
 
 def gemm(
