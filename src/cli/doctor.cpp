@@ -67,6 +67,7 @@ Json probe_gpus() {
 Json usable_executors(const Json& report) {
   const auto has = [&](const char* compiler) { return !report[compiler].contains("error"); };
   Json executors = Json::array({"sim"});
+  if (has("clang")) executors.push_back("isa");
   const bool has_gpu = std::any_of(report["gpus"].begin(), report["gpus"].end(), [&](const Json& gpu) {
     if (!gpu.contains("target")) return false;
     return has(arch::find_target(gpu["target"].get<std::string>()).vendor == arch::Vendor::Amd ? "clang"

@@ -7,6 +7,7 @@
 #include "compiler/kernel_state.h"
 #include "ir/printer.h"
 #include "runtime/amd_launch.h"
+#include "runtime/isa_executor.h"
 #include "runtime/sim_executor.h"
 #include "runtime/staging.h"
 #include "support/diagnostics.h"
@@ -38,8 +39,16 @@ void simulate(const Kernel::State& state, const Variant& variant, const Call& ca
   runtime::simulate(variant.plan(), variant.lowered(), variant.target(), call, std::move(settings));
 }
 
+bool uses_isa(const Kernel::State& state) { return state.executor() == compiler::Executor::Isa; }
+
+void run_isa(const Kernel::State& state, Variant& variant, const Call& call, amdgcn::Launch settings = {}) {
+  settings.chip = state.chip_for(variant.target());
+  run_code_object(variant.plan(), variant.code_object(), variant.target(), call, std::move(settings));
+}
+
 void execute(const Kernel::State& state, Variant& variant, const Call& call, Device device, void* stream) {
   if (device.is_gpu()) return variant.module_on(device).launch(call, stream);
+  if (uses_isa(state)) return run_isa(state, variant, call);
   simulate(state, variant, call);
 }
 
@@ -82,6 +91,8 @@ Profile Kernel::profile(const std::vector<Argument>& arguments, std::optional<st
   if (blocks && *blocks < 1) fail<ArgumentError>("a profile needs at least 1 block, not {}", *blocks);
   Profile result;
   on_host_copies(*state_, arguments, [&](Variant& variant, const Call& call) {
+    if (uses_isa(*state_))
+      return run_isa(*state_, variant, call, {.block_limit = blocks, .profile = &result});
     simulate(*state_, variant, call, {.block_limit = blocks, .profile = &result});
   });
   return result;
@@ -91,6 +102,9 @@ void Kernel::check(const std::vector<Argument>& arguments) const {
   on_host_copies(*state_, arguments, [&](Variant& variant, const Call& call) {
     simulate(*state_, variant, call, {.check = true});
   });
+  if (!uses_isa(*state_)) return;
+  on_host_copies(*state_, arguments,
+                 [&](Variant& variant, const Call& call) { run_isa(*state_, variant, call); });
 }
 
 std::string Kernel::target() const { return state_->latest().target().name; }

@@ -55,7 +55,7 @@ bool runs_on_cpu(Executor executor) { return executor == Executor::Sim || execut
 Executor parse_executor(const std::string& name) {
   const std::string chosen = name.empty() ? environment("TILEWRIGHT_EXECUTOR") : name;
   if (chosen.empty()) return Executor::Auto;
-  for (const Executor executor : {Executor::Auto, Executor::Gpu, Executor::Sim}) {
+  for (const Executor executor : {Executor::Auto, Executor::Gpu, Executor::Sim, Executor::Isa}) {
     if (chosen == name_of(executor)) return executor;
   }
   fail<ArgumentError>("unknown executor \"{}\"{}; the executors are gpu, sim, isa and auto", chosen,

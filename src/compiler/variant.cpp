@@ -35,6 +35,12 @@ const runtime::GpuModule& Variant::module_on(Device device) {
   return *module;
 }
 
+const amdgcn::CodeObject& Variant::code_object() {
+  const std::lock_guard lock(mutex_);
+  if (!code_object_) code_object_.emplace(code_while_locked().binary);
+  return *code_object_;
+}
+
 std::vector<std::string> Variant::remarks() {
   std::vector<std::string> all = lowered_.remarks;
   const std::lock_guard lock(mutex_);

@@ -29,6 +29,7 @@ class Variant {
   std::string source() const;
   const toolchain::DeviceCode& code();
   const runtime::GpuModule& module_on(Device device);
+  const amdgcn::CodeObject& code_object();
   /// The passes', and the assembler's once it has run.
   std::vector<std::string> remarks();
 
