@@ -47,6 +47,9 @@ tools:
 
 configure-all: tools
 	scripts/install-packages libgtest-dev
+# Separately, since apt installs none of a list if one is unknown. Without these, AMD's tests skip.
+	scripts/install-packages clang-22 lld-22 llvm-22
+	scripts/install-packages libamdhip64-dev
 	test "$(PYTHON)" != "$(VENV)/bin/python" || scripts/install-venv --group dev
 	$(CONFIGURE) -DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_EXAMPLES=ON -DTILEWRIGHT_PYTHON=ON \
 	  -DPython_EXECUTABLE="$(PYTHON)"

@@ -20,6 +20,12 @@ int alignment_of(const Slot& slot, const Strided& tensor) {
     bits |= (&slot.strides[i] == &*unit ? extent : stride) * element;
   }
   if (bits % 16 == 0) return 16;
+  // A row declared this short, such as a vector's lanes, is best moved whole.
+  const int64_t row = slot.shape[&*unit - slot.strides.data()].constant().value_or(0);
+  for (const int bytes : {8, 2}) {
+    if (row == bytes / element && row > 0 && bits % bytes == 0)
+      return bits % 4 == 0 ? std::max(bytes, 4) : bytes;
+  }
   return bits % 4 == 0 ? std::max(4, element) : element;
 }
 

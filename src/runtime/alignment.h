@@ -4,8 +4,9 @@
 
 #include "runtime/call.h"
 
-// Alignment classes, in the sense of passes::LowerOptions::alignments: 16 bytes, 4, or the element's size.
-// Few classes mean few variants of a kernel. A scalar's entry is 0.
+// Alignment classes, in the sense of passes::LowerOptions::alignments: 16 bytes, 4, the element's size,
+// or that of a row declared as 8 or 2 bytes. Few classes mean few variants of a kernel. A scalar's entry is
+// 0.
 namespace tilewright::runtime {
 
 /// An output that is not yet allocated counts as having an aligned address.

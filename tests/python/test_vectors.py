@@ -98,6 +98,11 @@ def test_the_grid(anywhere, element):
         assert words.tobytes() == a.tobytes()
 
 
+@pytest.mark.parametrize("element", ["int8", "float16", "float32", "float64"])
+def test_no_vector_is_moved_a_lane_at_a_time(element):
+    assert tilewright.compile(grid_program(element), target="gfx942").remarks() == []
+
+
 def test_names():
     dtype = T.dtype("bf16x4")
     assert dtype == T.bfloat16x4 == "bfloat16x4"

@@ -270,10 +270,12 @@ TEST(Alignment, BeforeACallIsTheBestThatTheDeclarationAllows) {
     tensor("odd", {2 * n + 1}, Float16);
     tensor("no_unit_stride", {n}, Float16, {dynamic_stride("s")});
     tensor("wide", {3}, Float64);
+    tensor("quads", {n, 4}, Float16);
+    tensor("pairs", {n, 2}, Int8);
     lang::scalar("x", Int32);
     return std::vector<Expr>{1};
   });
-  EXPECT_EQ(best_alignments(plan.signature), (std::vector{16, 4, 2, 2, 8, 0}));
+  EXPECT_EQ(best_alignments(plan.signature), (std::vector{16, 4, 2, 2, 8, 8, 2, 0}));
 }
 
 }  // namespace
