@@ -12,7 +12,6 @@ namespace tilewright::python {
 namespace {
 
 using lang::Builder;
-using lang::MatrixEmitterOptions;
 using lang::Operand;
 using lang::WarpProduct;
 using Matrix = WarpProduct::Matrix;

@@ -91,8 +91,10 @@ def check_gemm(backend, dtype, transposes=(False, True), **options):
     return kernel
 
 
-@pytest.fixture(params=["sim"])
+@pytest.fixture(params=["sim", "isa"])
 def amd(request):
+    if request.param == "isa":
+        request.getfixturevalue("llvm")
     return lambda target: Backend(target, request.param)
 
 
