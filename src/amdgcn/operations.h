@@ -45,17 +45,17 @@ struct Operation {
 };
 
 template <class T>
-constexpr Type kTypeOf = std::is_same_v<T, bool>       ? Type{Type::Kind::Mask, 32}
-                         : std::is_same_v<T, F16>      ? Type{Type::Kind::Float, 16}
-                         : std::is_floating_point_v<T> ? Type{Type::Kind::Float, kBits<T>}
-                                                       : kIntegerType<T>;
+inline constexpr Type kTypeOf = std::is_same_v<T, bool>       ? Type{Type::Kind::Mask, 32}
+                                : std::is_same_v<T, F16>      ? Type{Type::Kind::Float, 16}
+                                : std::is_floating_point_v<T> ? Type{Type::Kind::Float, kBits<T>}
+                                                              : kIntegerType<T>;
 template <class T>
-constexpr Type kTypeOf<Flagged<T>> = kTypeOf<T>;
+inline constexpr Type kTypeOf<Flagged<T>> = kTypeOf<T>;
 
 template <class T>
-constexpr bool kIsFlagged = false;
+inline constexpr bool kIsFlagged = false;
 template <class T>
-constexpr bool kIsFlagged<Flagged<T>> = true;
+inline constexpr bool kIsFlagged<Flagged<T>> = true;
 
 /// 16-bit integers are extended to 32 bits.
 template <class T>
