@@ -28,7 +28,8 @@ run: tools
 test: configure-all
 	$(COMPILE)
 	$(WITH_NVRTC) ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
-	PYTHONPATH="$$(realpath "$(BUILD)")/python" $(WITH_NVRTC) "$(PYTHON)" -m pytest
+	PYTHONPATH="$$(realpath "$(BUILD)")/python" $(WITH_NVRTC) "$(PYTHON)" -m pytest \
+	  $$("$(PYTHON)" -c 'import xdist; print("-n $(JOBS)")' 2>/dev/null)
 
 lint: configure-all
 	scripts/install-packages clang-format clang-tidy

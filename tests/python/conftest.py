@@ -10,6 +10,8 @@ from support import AMD_TARGETS, Backend
 from tilewright import _native
 
 HAS_GPU = _native.device_count() > 0 and importlib.util.find_spec("torch") is not None
+#: One for each width of wave. On gfx1100 a product of small integers is not exact, and most tests need that.
+EXACT_AMD_TARGETS = ("gfx942", "gfx1201")
 
 
 def pytest_collection_modifyitems(items):
@@ -68,12 +70,12 @@ def make_backend(target, executor):
     return Backend(target, executor)
 
 
-@pytest.fixture(params=backends("sm_80", "sm_90a"))
+@pytest.fixture(params=backends("sm_80", "sm_90a") + on_cpu("sim", *EXACT_AMD_TARGETS))
 def backend(request):
     return make_backend(*request.param)
 
 
-@pytest.fixture(params=backends("sm_80", "sm_89", "sm_90a"))
+@pytest.fixture(params=backends("sm_80", "sm_89", "sm_90a") + on_cpu("sim", *EXACT_AMD_TARGETS))
 def every_backend(request):
     return make_backend(*request.param)
 
@@ -82,6 +84,11 @@ def every_backend(request):
     params=backends("sm_80", "sm_90a") + on_cpu("sim", *AMD_TARGETS) + on_cpu("isa", *AMD_TARGETS)
 )
 def anywhere(request):
+    return make_backend(*request.param)
+
+
+@pytest.fixture(params=backends("sm_80", "sm_90a"))
+def nvidia(request):
     return make_backend(*request.param)
 
 

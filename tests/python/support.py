@@ -142,6 +142,10 @@ class Backend:
     def options(self):
         return {"target": self.target, "executor": self.executor}
 
+    @property
+    def is_amd(self):
+        return self.target in AMD_TARGETS
+
     def compile(self, func, **options):
         return tilewright.compile(func, **self.options, **options)
 

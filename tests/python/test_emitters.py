@@ -100,16 +100,16 @@ def amd(request):
 
 @pytest.mark.parametrize("transposes", TRANSPOSES)
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "int8"])
-def test_mma_sync(backend, dtype, transposes):
-    kernel = check_gemm(backend, dtype, transposes)
+def test_mma_sync(nvidia, dtype, transposes):
+    kernel = check_gemm(nvidia, dtype, transposes)
     if DataType(dtype).bits == 16 or transposes == (False, True):
         assert "ldmatrix.sync.aligned.m8n8.x4" in kernel.get_kernel_source()
         assert not any("one element at a time" in remark for remark in kernel.remarks())
 
 
 @pytest.mark.parametrize("via", ["global", "2-D", "4-D"])
-def test_mma_sync_stores_convert(backend, via):
-    check_gemm(backend, "float16", via=via, k_pack=2, stages=0, out_dtype="float16")
+def test_mma_sync_stores_convert(nvidia, via):
+    check_gemm(nvidia, "float16", via=via, k_pack=2, stages=0, out_dtype="float16")
 
 
 def test_mma_sync_fp8(hopper):
@@ -179,7 +179,7 @@ def test_mfma_registers_hold_the_documented_elements(k_pack):
     assert_same(c[row + slot // 4 * 16, wave // 2 * 16 + lane // 16 * 4 + slot % 4], thread * 8 + slot)
 
 
-def test_atoms_slices_and_results_read_by_each_thread(backend):
+def test_atoms_slices_and_results_read_by_each_thread(nvidia):
     e = TensorCoreIntrinEmitter(block_col_warps=1, warp_row_tiles=32, warp_col_tiles=32)
 
     @T.prim_func
@@ -200,7 +200,7 @@ def test_atoms_slices_and_results_read_by_each_thread(backend):
             e.stmatrix(c, C, pid_m=0, pid_n=0)
 
     a, b, c = integers((2, 64, 32), "float16"), integers((32, 32), "float16", seed=1), poison((64, 32))
-    backend.run(main, a, b, c)
+    nvidia.run(main, a, b, c)
     expected = np.maximum(product(a[1, :, 16:], b[16:]), 0)
     expected[16:32, :16] = expected[48:, :16] = 0
     assert_same(c, expected)

@@ -117,6 +117,8 @@ def test_operands_in_registers(backend, registers, transposed, dtype, accum):
 )
 @pytest.mark.parametrize("transpose_b", [False, True])
 def test_tile_sizes(backend, tile, threads, transpose_b):
+    if backend.is_amd and tile == (256, 64, 128):
+        tile = (256, 64, 64)  # The LDS has 64 KiB.
     check_gemm(backend, 200, 184, 160, tile=tile, threads=threads, transpose_b=transpose_b, out="float16")
 
 
@@ -155,10 +157,10 @@ def test_clear_accum_at_run_time_and_slices_of_tiles(backend):
         assert_same(c, expected)
 
 
-def test_exact_precision_keeps_float32s_digits(backend):
+def test_exact_precision_keeps_float32s_digits(nvidia):
     def error(**settings):
         arguments, expected = operands(64, 64, 64, normal, dtype="float32")
-        backend.run(gemm(64, 64, 64, dtype="float32", **settings), *arguments)
+        nvidia.run(gemm(64, 64, 64, dtype="float32", **settings), *arguments)
         return np.abs(arguments[2] - expected).max()
 
     assert error(precision="exact") < 3e-5 < error() < 5e-2
@@ -171,7 +173,7 @@ def test_matrix_instructions_are_used_without_bank_conflicts(backend):
     profile = kernel.profile(*arguments)
     ((name, count),) = profile["matrix_instructions"].items()
     instruction = tilewright.isa.instruction(name, backend.target)
-    assert name.startswith("wgmma" if backend.target == "sm_90a" else "mma.sync")
+    assert name.startswith({"sm_80": "mma.sync", "sm_90a": "wgmma"}.get(backend.target, "v_"))
     assert count * instruction.m * instruction.n * instruction.k == 128**3
     assert profile["bank_conflict_cycles"] == 0
 

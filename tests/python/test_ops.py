@@ -92,10 +92,10 @@ def test_empty(backend, shape):
     assert_same(backend.matmul(a, b), product(a, b))
 
 
-def test_accuracy_options(backend):
+def test_accuracy_options(nvidia):
     def error(dtype, **options):
         a, b = operands(64, 2048, 64, dtype, "CF", normal)
-        return np.abs(backend.matmul(a, b, out_dtype=np.float32, **options) - product(a, b)).max()
+        return np.abs(nvidia.matmul(a, b, out_dtype=np.float32, **options) - product(a, b)).max()
 
     assert error("float32") < 1e-3 < error("float32", tf32=True) < 0.3
     assert error("float8_e4m3fn") <= error("float8_e4m3fn", fast_accum=True) < 2

@@ -52,7 +52,7 @@ def test_any_one_to_one_layout_gives_the_same_product(backend, name):
     assert ("TMA and wgmma cannot use 'As'" in remarks) == (backend.target == "sm_90a")
     assert ("limits accesses" in remarks) == (run_bytes < 16)
     assert run_bytes == 16 or f"'As' limits accesses to {run_bytes} bytes" in remarks
-    assert ("ldmatrix" in kernel.get_kernel_source()) == (run_bytes == 16)
+    assert ("ldmatrix" in kernel.get_kernel_source()) == (run_bytes == 16 and not backend.is_amd)
 
 
 @pytest.mark.parametrize("name", FREE_LAYOUTS)
