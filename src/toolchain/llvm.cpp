@@ -51,13 +51,17 @@ std::vector<std::string> processor_options(std::string_view offload_arch) {
 }  // namespace
 
 std::vector<std::string> hip_options(std::string_view offload_arch) {
-  return {"-xhip", fmt::format("--offload-arch={}", offload_arch), "--cuda-device-only", "-nogpuinc",
-          "-nogpulib", "-O3", "-std=c++17", "-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
-          "-fhip-fp32-correctly-rounded-divide-sqrt",
-          // Older runtimes refuse version 6, the default.
-          "-mcode-object-version=5",
-          // Otherwise a symbol's name would depend on the working directory.
-          "-fuse-cuid=none"};
+  std::vector<std::string> options = {"-xhip", fmt::format("--offload-arch={}", offload_arch),
+                                      "--cuda-device-only", "-nogpuinc", "-nogpulib", "-O3", "-std=c++17",
+                                      "-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
+                                      "-fhip-fp32-correctly-rounded-divide-sqrt",
+                                      // Older runtimes refuse version 6, the default.
+                                      "-mcode-object-version=5",
+                                      // Otherwise a symbol's name would depend on the working directory.
+                                      "-fuse-cuid=none"};
+  // LLVM 22 would move gfx11's WMMA into the branch of a masked store, where only some lanes are active.
+  if (offload_arch.starts_with("gfx11")) options.insert(options.end(), {"-mllvm", "-disable-machine-sink"});
+  return options;
 }
 
 std::string compile_hip(std::string_view source, std::string_view offload_arch) {

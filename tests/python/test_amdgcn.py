@@ -108,3 +108,11 @@ def test_gemm_fails_without_one_of_its_waits(target, tmp_path):
         assert removed == 1
         with pytest.raises(KernelError, match=r"may still be (load|writ)ing.* put `s_wait"):
             run(broken)
+
+
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+def test_wmma_stays_out_of_the_branch_of_a_masked_store(target):
+    """With one step along K, the store is the only use of each product."""
+    a, b, c = integers((40, 32), "float16", 1), integers((32, 64), "float16", 2), poison((40, 64))
+    tilewright.compile(kernels.gemm(40, 64, 32), target=target, executor="isa")(a, b, c)
+    np.testing.assert_allclose(c, product(a, b), rtol=0, atol=1e-3)
