@@ -1,7 +1,7 @@
 """Our GEMM beside Triton's on gfx942, at one tile, by what their machine code does. It needs no GPU.
 
-A is [M, K] and B is [N, K]. Both code objects run in the executor. The main loop's counts are the difference
-between one block's run with all of K and with half of it, so that they leave out the prologue and the epilogue.
+A is [M, K] and B is [N, K]. Both code objects run in the executor. The main loop's counts are the
+difference between one block's run with all of K and with half of it, which leaves out prologue and epilogue.
 """
 
 import argparse

@@ -51,7 +51,8 @@ Target amd(const std::string& name, std::vector<std::string> products, int multi
           .chip = products.front(),
           .forward_compatible = false,
           .shared_bytes_per_block = 64 * kKiB,
-          .multiprocessors = multiprocessors};
+          .multiprocessors = multiprocessors,
+          .features = {Feature::BufferLoad}};
 }
 
 /// Four SIMDs, each with 512 registers a lane, which vector and accumulator registers share.

@@ -25,6 +25,8 @@ enum class Feature {
   RegisterHandover,
   /// Conversions to and from OCP fp8.
   Fp8Conversion,
+  /// Global loads at a 32-bit offset from an address that the warp shares (buffer_load).
+  BufferLoad,
 };
 
 enum class Vendor { Nvidia, Amd };

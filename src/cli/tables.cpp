@@ -20,6 +20,7 @@ const char* feature_name(arch::Feature feature) {
     case arch::Feature::Clusters: return "clusters";
     case arch::Feature::RegisterHandover: return "register_handover";
     case arch::Feature::Fp8Conversion: return "fp8_conversion";
+    case arch::Feature::BufferLoad: return "buffer_load";
   }
   internal_error("a feature has no name");
 }

@@ -40,6 +40,9 @@ std::string Prelude::type(DType type) {
 std::string Dialect::asynchronous_move(const ir::Move&, Operands&) {
   internal_error("the target has no asynchronous moves");
 }
+std::string Dialect::buffer_load(const ir::Move&, Operands&) {
+  internal_error("the target has no buffer loads");
+}
 std::string Dialect::statement(const ir::MatrixMove&, Operands&) {
   internal_error("the target has no matrix moves");
 }

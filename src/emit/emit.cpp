@@ -77,9 +77,11 @@ class KernelPrinter {
       return;
     }
     const std::string word = dialect_.word_type(move.count * bytes_of(move.source.buffer->dtype));
-    const std::string source = expressions_.address(move.source);
+    const std::string source = move.base.defined()
+                                   ? dialect_.buffer_load(move, expressions_)
+                                   : fmt::format("*(const {}*){}", word, expressions_.address(move.source));
     const std::string target = expressions_.address(move.target);
-    const std::string copy = fmt::format("*({0}*){1} = *(const {0}*){2};", word, target, source);
+    const std::string copy = fmt::format("*({}*){} = {};", word, target, source);
     if (!move.guard.defined()) {
       line("{}", copy);
       return;

@@ -95,6 +95,22 @@ class HipDialect final : public Dialect {
     }
   }
 
+  std::string buffer_load(const ir::Move& move, Operands& operands) override {
+    const int element = bytes_of(move.source.buffer->dtype);
+    const int bytes = move.count * element;
+    // The descriptor's last word asks for raw 32-bit data. RDNA must also be told to check plain offsets.
+    const unsigned format = target_.lanes == 64 ? 0x27000 : 0x31027000;
+    const std::string helper = prelude_.function(
+        word_type(bytes), fmt::format("tw_buffer_load{}", bytes), "const void* base, i32 offset",
+        fmt::format(
+            "const auto buffer = __builtin_amdgcn_make_buffer_rsrc((void*)base, 0, 0x7ffffffe, {:#x});\n"
+            "return __builtin_amdgcn_raw_buffer_load_b{}(buffer, offset, 0, 0);",
+            format, bytes * 8));
+    const std::string base = operands.address({move.source.buffer, {move.base}});
+    return fmt::format("{}({}, {})", helper, base,
+                       operands.value(cast(move.source.indices[0] - move.base, DType::Int32) * element));
+  }
+
   std::string statement(const ir::Mma& mma, Operands& operands) override {
     const arch::Instruction& instruction = *mma.instruction;
     const arch::Builtin& builtin = instruction.builtin;
@@ -120,6 +136,9 @@ class HipDialect final : public Dialect {
   }
 
   std::string statement(const ir::Sync& sync, Operands& /*operands*/) override {
+    // vmcnt(0). On RDNA the barrier that follows waits for loads anyway.
+    if (sync.kind == SyncKind::CopyWait)
+      return target_.lanes == 64 ? "__builtin_amdgcn_s_waitcnt(0xf70)" : "";
     ensure(sync.kind == SyncKind::BlockBarrier || sync.kind == SyncKind::WarpBarrier,
            "a synchronisation has no HIP spelling");
     const bool block = sync.kind == SyncKind::BlockBarrier;

@@ -140,6 +140,9 @@ struct Move {
   Expr guard;
   /// Global to shared only. The data has landed once CopyWait has retired its group.
   bool asynchronous = false;
+  /// For a target with BufferLoad: a part of the source's index that is the same in every thread. The rest is
+  /// an int32 of 0 to 2^30 bytes.
+  Expr base;
 };
 
 /// ldmatrix or stmatrix: `count` (1, 2 or 4) matrices of 8 rows of 16 bytes. Lane 8 * i + r names row r of

@@ -45,6 +45,7 @@ class Fields {
   void operator()(Step& s) const { block(s.body); }
   void operator()(Move& s) const {
     expr(s.guard);
+    expr(s.base);
     memory(s.source, Effect::Read);
     memory(s.target, Effect::Write);
   }

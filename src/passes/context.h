@@ -64,6 +64,8 @@ struct Context {
 
   /// Views of tensors that are used only where the access is known to be inside.
   std::set<ir::Buffer> unmasked;
+  /// Those of them whose accesses lie within 2^30 bytes after an element, with its indices.
+  std::map<ir::Buffer, std::vector<Expr>> windows;
 
   /// What one extra thread runs for each tile, beside `kernel.body`.
   ir::Block producer;

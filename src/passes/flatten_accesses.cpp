@@ -26,6 +26,10 @@ class Flattener {
       if (auto* move = stmt.as<ir::Move>(); move != nullptr && !ir::is_constant(allowed, 1)) {
         move->guard = std::exchange(allowed, true);
       }
+      if (auto* move = stmt.as<ir::Move>();
+          move != nullptr && context_.windows.contains(move->source.buffer)) {
+        move->base = offset(move->source.buffer, context_.windows.at(move->source.buffer));
+      }
       append_if(out, allowed, {std::move(stmt)});
     });
   }
@@ -52,9 +56,22 @@ class Flattener {
     return reach < kSmall ? DType::Int32 : DType::Int64;
   }
 
+  Expr offset_in_window(const ir::Buffer& tensor, const std::vector<Expr>& indices) const {
+    const std::vector<Expr>& origin = context_.windows.at(tensor);
+    Expr base = ir::constant(0, DType::Int64);
+    Expr rest = ir::constant(0);
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      base = base + origin[axis] * tensor->strides[axis];
+      rest =
+          rest + cast(indices[axis] - origin[axis], DType::Int32) * cast(tensor->strides[axis], DType::Int32);
+    }
+    return base + rest;
+  }
+
   Expr offset(const ir::Buffer& buffer, const std::vector<Expr>& indices) const {
     if (buffer->space == ir::Space::Shared) return context_.layouts.at(buffer).position_of(indices).offset;
     const bool is_global = buffer->space == ir::Space::Global;
+    if (context_.windows.contains(buffer)) return offset_in_window(buffer, indices);
     const DType type = is_global ? offset_type(buffer) : DType::Int32;
     Expr sum = ir::constant(0, type);
     for (size_t axis = 0; axis < indices.size(); ++axis) {

@@ -45,7 +45,10 @@ ir::Block issue(const std::vector<EarlyCopy>& copies, const ir::For& loop, const
               cast(loop.variable % loop.stages, DType::Int32));
     append(moves, std::move(one));
   }
-  ir::Block out = at_iteration(loop, index, std::move(moves));
+  ir::Block out = at_iteration(loop, index, [&](const ir::Substitution& ahead) {
+    ir::substitute(moves, ahead);
+    return moves;
+  });
   out.push_back(sync(SyncKind::CopyCommit));
   return out;
 }
@@ -75,9 +78,10 @@ std::vector<EarlyCopy> choose_copies(const ir::For& loop, Context& context) {
 ir::Block pipeline(ir::For& loop, Context& context) {
   const std::vector<EarlyCopy> copies = choose_copies(loop, context);
   if (copies.empty()) return {};
-  for (auto early = copies.rbegin(); early != copies.rend(); ++early) {
-    loop.body.erase(loop.body.begin() + static_cast<ptrdiff_t>(early->prefetch.position));
-    use_stage(loop.body, early->prefetch.copy.target.buffer, early->staged,
+  ptrdiff_t removed = 0;
+  for (const EarlyCopy& early : copies) {
+    loop.body.erase(loop.body.begin() + static_cast<ptrdiff_t>(early.prefetch.position) - removed++);
+    use_stage(loop.body, early.prefetch.copy.target.buffer, early.staged,
               cast(loop.variable % loop.stages, DType::Int32));
   }
   const int ahead = loop.stages - 1;

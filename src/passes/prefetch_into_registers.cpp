@@ -22,22 +22,44 @@ Expr is_inside(const ir::Region& region) {
   return all;
 }
 
-/// Loads iteration `index`'s tiles if it exists. One test for the whole block spares each thread its masks,
-/// except at the tensors' edges.
-ir::Block issue(const std::vector<HeldCopy>& copies, const ir::For& loop, const Expr& index,
-                Context& context) {
-  ir::If interior{true};
-  for (const auto& [load, where] : copies) {
-    ir::Copy copy = load;
+/// Whether the region lies within 2^30 bytes after its origin, as a buffer load needs.
+Expr fits_window(const ir::Region& region) {
+  const int64_t reach = (int64_t{1} << 30) / bytes_of(region.buffer->dtype) / region.buffer->rank();
+  Expr all = true;
+  for (size_t axis = 0; axis < region.origin.size(); ++axis) {
+    const Expr& stride = region.buffer->strides[axis];
+    if (!ir::uses_in(region.origin[axis]).empty()) return false;
+    if (region.extents[axis] > 1) all = all && stride >= 0 && stride < reach / region.extents[axis];
+  }
+  return all;
+}
 
+/// One test for the whole block spares each thread its masks, except at the tensors' edges.
+ir::Block load_tiles(const std::vector<HeldCopy>& copies, const ir::Substitution& iteration,
+                     Context& context) {
+  ir::If interior{true};
+  for (auto [copy, where] : copies) {
+    for (Expr& origin : copy.source.origin) origin = ir::substitute(origin, iteration);
     interior.condition = interior.condition && is_inside(copy.source);
     interior.else_body.push_back({copy, where});
     const auto view = std::make_shared<ir::BufferNode>(*copy.source.buffer);
     view->identity = ir::next_identity();
-    context.unmasked.insert(copy.source.buffer = view);
+    context.unmasked.insert(view);
+    const Expr near = fits_window(copy.source);
+    if (context.target.has(arch::Feature::BufferLoad) && !ir::is_constant(near, 0)) {
+      interior.condition = interior.condition && near;
+      context.windows.emplace(view, copy.source.origin);
+    }
+    copy.source.buffer = view;
     interior.then_body.push_back({copy, where});
   }
-  return at_iteration(loop, index, {{std::move(interior)}});
+  return {{std::move(interior)}};
+}
+
+ir::Block issue(const std::vector<HeldCopy>& copies, const ir::For& loop, const Expr& index,
+                Context& context) {
+  return at_iteration(loop, index,
+                      [&](const ir::Substitution& ahead) { return load_tiles(copies, ahead, context); });
 }
 
 /// Rewrites the loop, and returns what must run before it.
@@ -72,6 +94,9 @@ ir::Block prefetch(ir::For& loop, Context& context) {
   ir::Block next{sync(ir::SyncKind::BlockBarrier)};
   append(next, issue(copies, loop, loop.variable + 1, context));
   loop.body.insert(loop.body.begin() + static_cast<ptrdiff_t>(last) + 1, next.begin(), next.end());
+  // The loads have had a whole iteration to land, so one wait for all of them serves as well as one for each.
+  if (context.target.has(arch::Feature::BufferLoad))
+    loop.body.insert(loop.body.begin(), sync(ir::SyncKind::CopyWait));
   return issue(copies, loop, ir::constant(0, loop.variable->type), context);
 }
 

@@ -130,13 +130,14 @@ void rewrite_pipelined_loops(ir::Block& block, const std::function<ir::Block(ir:
   }
 }
 
-ir::Block at_iteration(const ir::For& loop, const Expr& index, ir::Block body) {
+ir::Block at_iteration(const ir::For& loop, const Expr& index,
+                       const std::function<ir::Block(const ir::Substitution&)>& body) {
   // A variable keeps the loop's bounds, on which proofs that an access is inside depend.
   const Expr ahead = ir::variable_for(loop.variable->name + "_ahead", loop.variable);
-  ir::substitute(body, {{loop.variable, ahead}});
-  body.insert(body.begin(), {ir::Let{ahead, cast(index, ahead->type)}});
+  ir::Block bound{{ir::Let{ahead, cast(index, ahead->type)}}};
+  append(bound, body({{loop.variable, ahead}}));
   ir::Block out;
-  append_if(out, index < loop.extent, std::move(body));
+  append_if(out, index < loop.extent, std::move(bound));
   return out;
 }
 

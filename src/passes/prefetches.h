@@ -22,9 +22,10 @@ std::vector<Prefetch> find_prefetches(const ir::For& loop, Context& context);
 /// loop. The kernel stays whole meanwhile, for `find_prefetches` to read.
 void rewrite_pipelined_loops(ir::Block& block, const std::function<ir::Block(ir::Stmt&)>& rule);
 
-/// `body`, which uses the loop's variable, for iteration `index` instead; nothing if the loop has no such
-/// iteration.
-ir::Block at_iteration(const ir::For& loop, const Expr& index, ir::Block body);
+/// Runs `body` if the loop has an iteration `index`, giving it the substitution of that for the loop's
+/// variable.
+ir::Block at_iteration(const ir::For& loop, const Expr& index,
+                       const std::function<ir::Block(const ir::Substitution&)>& body);
 
 /// Makes the block use stage `stage` of `staged` in place of `tile`.
 void use_stage(ir::Block& block, const ir::Buffer& tile, const ir::Buffer& staged, const Expr& stage);
