@@ -40,6 +40,13 @@ class Dependents {
 
   void note(const ir::Let& let) {
     if (reach(let.value)) variables_.push_back(let.variable);
+    if (is_unknown(let.value)) unknown_.push_back(let.variable);
+  }
+  /// Whether `e` comes from a thread's own array, which the variable may have reached.
+  bool is_unknown(const Expr& e) const {
+    return std::ranges::any_of(ir::uses_in(e),
+                               [](const ir::Use& use) { return use.buffer->space == Space::Local; }) ||
+           std::ranges::any_of(unknown_, [&](const Expr& variable) { return ir::uses(e, variable); });
   }
   bool reach(const Expr& e) const {
     return std::ranges::any_of(variables_, [&](const Expr& variable) { return ir::uses(e, variable); });
@@ -50,21 +57,28 @@ class Dependents {
 
  private:
   std::vector<Expr> variables_;
+  std::vector<Expr> unknown_;
 };
 
 // A store under `if` may be meant for one iteration, and an index held in a mutable scalar may be anything.
-void check_stores(const ir::Block& body, const Expr& variable, Dependents dependents) {
+void check_stores(const ir::Block& body, const Expr& variable, Dependents dependents,
+                  bool vectorized = false) {
   for (const ir::Stmt& stmt : body) {
     if (const auto* let = stmt.as<ir::Let>()) dependents.note(*let);
     if (const auto* loop = stmt.as<ir::For>(); loop != nullptr && !dependents.reach(loop->extent)) {
-      check_stores(loop->body, variable, dependents);
+      check_stores(loop->body, variable, dependents, loop->vectorized);
     }
     const auto* store = stmt.as<ir::Store>();
     if (store == nullptr || store->target.buffer->space == Space::Local) continue;
-    const auto is_computed = [](const Expr& index) { return !ir::uses_in(index).empty(); };
+    const auto is_computed = [&](const Expr& index) {
+      return !ir::uses_in(index).empty() || dependents.is_unknown(index);
+    };
     if (dependents.reach(store->target.indices) || std::ranges::any_of(store->target.indices, is_computed))
       continue;
-    if (dependents.reach(store->value) || ir::reads(ir::uses_in(store->value), store->target.buffer)) {
+    // A vector is stored from a thread's own array, which hides what its lanes depend on.
+    const bool is_vector = vectorized && dependents.is_unknown(store->value);
+    if (is_vector || dependents.reach(store->value) ||
+        ir::reads(ir::uses_in(store->value), store->target.buffer)) {
       fail_at<CompileError>(
           stmt.where,
           "iterations of a Parallel loop must be independent, but every value of '{}' writes "

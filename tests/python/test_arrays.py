@@ -36,6 +36,21 @@ class ExportedTheOldWay(Exported):
         return self.array.__dlpack__(stream=stream)
 
 
+class OnRocm(Exported):
+    """Labels a host array as being on ROCm device 1."""
+
+    def __dlpack__(self, stream=None):
+        assert stream == 0, "on ROCm the protocol's default stream is 0"
+        capsule = self.array.__dlpack__()
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = self.__dlpack_device__()
+        return capsule
+
+    def __dlpack_device__(self):
+        return 10, 1
+
+
 class WithNamespace(Exported):
     device = "cpu"
 
@@ -185,3 +200,9 @@ def test_import_leaves_pytorch_alone():
     subprocess.run(
         [sys.executable, "-c", "import sys, tilewright; assert 'torch' not in sys.modules"], check=True
     )
+
+
+def test_dlpack_tells_a_rocm_device():
+    a = np.ones((2, 2), np.float32)
+    with refused("on rocm:1, but .* is on the host", tilewright.ArgumentError):
+        tilewright.ops.matmul(a, OnRocm(a))

@@ -187,6 +187,33 @@ def test_one_vector_is_copied_whole():
     assert_same(b, np.outer([0, 0, 1, 0], a[1]))
 
 
+def test_a_lane_as_an_index(backend):
+    @T.prim_func
+    def scatter(A: T.Tensor((96,), T.int32x2), B: T.Tensor((96,), T.int32x2)):
+        with T.Kernel(1, threads=64):
+            for i in T.Parallel(96):
+                pair = A[i]
+                B[pair[0]] = pair
+
+    random = np.random.default_rng(0)
+    a, b = (
+        np.stack([random.permutation(96), random.permutation(96)], 1).astype("int32"),
+        poison((96, 2), "int32"),
+    )
+    backend.run(scatter, a, b)
+    assert_same(b, a[np.argsort(a[:, 0])])
+
+
+def test_parallel_iterations_cannot_share_a_vector():
+    with refused("every value of 'i' writes B"):
+
+        @T.prim_func
+        def total(A: T.Tensor((64,), T.float32x4), B: T.Tensor((1,), T.float32x4)):
+            with T.Kernel(1, threads=32):
+                for i in T.Parallel(64):
+                    B[0] += A[i]  # here
+
+
 def write_a_lane_of_a_value(A, S):
     T.cast(A[0], "float32x4")[0] = 1
 
