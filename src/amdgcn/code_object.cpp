@@ -21,7 +21,8 @@ Code decode(std::span<const uint8_t> bytes, const arch::Target& target, int lane
                                                                    : Generation::Gfx12;
   if (generation == Generation::Gfx9 && lanes != 64)
     fail<ArgumentError>("a kernel descriptor asks for waves of {} lanes, which {} lacks", lanes, target.name);
-  std::vector<std::string> options = {"--disassemble-zeroes"};
+  std::vector<std::string> options;
+  options.emplace_back("--disassemble-zeroes");
   if (lanes != target.lanes) options.emplace_back("--mattr=+wavefrontsize64");
   return {{&target, generation, lanes}, toolchain::disassemble(bytes, options)};
 }

@@ -206,7 +206,8 @@ Instruction instruction(std::string_view name, std::string_view target, const Op
   const arch::Target& found = arch::find_target(target);
   const std::string& chip = options.chip.empty() ? found.chip : options.chip;
   arch::check_chip(found, chip);
-  const arch::Instruction& record = arch::find_instruction(name, found, form_of(options));
+  const arch::InstructionForm form = form_of(options);
+  const arch::Instruction& record = arch::find_instruction(name, found, form);
   return Instruction(std::make_shared<Instruction::State>(Instruction::State{record, chip}));
 }
 
