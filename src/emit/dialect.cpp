@@ -28,7 +28,7 @@ std::string Prelude::function(std::string_view result, const std::string& name, 
 
 std::string Prelude::type(DType type) {
   constexpr std::array kIntegers{"char", "short", "int", "long long"};
-  const std::string name(info_of(type).short_name);
+  std::string name(info_of(type).short_name);
   if (type == DType::Bool) return name;
   std::string meaning = fmt::format("{} {}", is_signed(type) ? "signed" : "unsigned",
                                     kIntegers.at(std::countr_zero(static_cast<unsigned>(bytes_of(type)))));

@@ -1,5 +1,6 @@
 #include "emit/expressions.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -16,7 +17,31 @@ using ir::Op;
 /// The unsigned type in which an integer's arithmetic wraps, rather than overflows.
 DType wrapping_type(DType type) { return bits_of(type) == 64 ? DType::UInt64 : DType::UInt32; }
 
+bool is_sum_or_product(const Expr& e) { return e->op == Op::Add || e->op == Op::Sub || e->op == Op::Mul; }
+
+bool may_overflow_inside(const Expr& e) {
+  const ir::Bounds limits = ir::bounds_of(e->type);
+  return std::ranges::any_of(e->args, [&](const Expr& part) {
+    return is_sum_or_product(part) &&
+           (part->bounds.min == limits.min || part->bounds.max == limits.max || may_overflow_inside(part));
+  });
+}
+
+bool may_cancel(const Expr& e) {
+  return e->op == Op::Sub || (e->op == Op::Add && std::ranges::any_of(e->args, [](const Expr& part) {
+                                return part->bounds.min < 0 || may_cancel(part);
+                              }));
+}
+
 }  // namespace
+
+// The simplifier regroups sums, so a part may overflow although the program's own arithmetic does not.
+ExpressionPrinter::Code ExpressionPrinter::wrapping_sum(const Expr& e) {
+  if (!is_sum_or_product(e)) return converted(wrapping_type(e->type), print(e));
+  const std::string left = wrapping_sum(e->args[0]).text;
+  return {fmt::format("({} {} {})", left, e->op == Op::Add ? '+' : (e->op == Op::Sub ? '-' : '*'),
+                      wrapping_sum(e->args[1]).text)};
+}
 
 void ExpressionPrinter::name_buffer(const ir::Buffer& buffer, std::string name) {
   (buffer->parameter >= 0 ? tensors_[buffer->parameter] : buffers_[buffer]) = std::move(name);
@@ -191,6 +216,8 @@ ExpressionPrinter::Code ExpressionPrinter::print(const Expr& e) {
   }
   if (e->op >= Op::ShuffleXor) return {dialect_.intrinsic(e, *this)};
   if (is_float(e->type)) return float_operation(e);
+  if (e->type == DType::Int32 && may_cancel(e) && may_overflow_inside(e))
+    return converted(e->type, wrapping_sum(e));
   // C++ promotes narrow integers, where the IR wraps them.
   return bits_of(e->type) < 32 ? converted(e->type, integer_operation(e)) : integer_operation(e);
 }

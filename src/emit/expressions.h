@@ -37,6 +37,7 @@ class ExpressionPrinter : public Operands {
   Code constant(const Expr& e);
   Code reinterpreted(const Code& code, DType from, DType to);
   Code integer_operation(const Expr& e);
+  Code wrapping_sum(const Expr& e);
   Code division(const Expr& e);
   Code float_operation(const Expr& e);
 

@@ -167,6 +167,14 @@ Expr seal(ExprNode node) {
   return Expr(std::make_shared<const ExprNode>(std::move(node)));
 }
 
+Expr with_bounds(const Expr& e, Bounds bounds) {
+  bounds = within_type(bounds, e->type);
+  if (bounds.min == e->bounds.min && bounds.max == e->bounds.max) return e;
+  ExprNode node = *e.operator->();
+  node.bounds = bounds;
+  return Expr(std::make_shared<const ExprNode>(std::move(node)));
+}
+
 Expr unsimplified(Op op, DType type, std::vector<Expr> args) {
   return seal({.op = op, .type = type, .args = std::move(args)});
 }

@@ -17,6 +17,8 @@ Bounds operator*(Bounds a, Bounds b);
 
 /// Completes a node, exactly as given, with its size, bounds and multiple.
 Expr seal(ExprNode node);
+/// The same sum or product, with bounds that were found another way.
+Expr with_bounds(const Expr& e, Bounds bounds);
 Expr unsimplified(Op op, DType type, std::vector<Expr> args);
 
 /// A total order on structure that does not depend on addresses: negative, zero or positive.

@@ -9,12 +9,6 @@
 namespace tilewright::ir {
 namespace {
 
-// Coefficients wrap as the type does, which keeps the value right modulo its width.
-int64_t multiply_add(int64_t a, int64_t b, int64_t c, DType type) {
-  const uint64_t result = static_cast<uint64_t>(a) * static_cast<uint64_t>(b) + static_cast<uint64_t>(c);
-  return static_cast<int64_t>(numeric::extend(result, type));
-}
-
 /// The positive constant that `e` divides by or reduces by, if it is that operation; else 0.
 int64_t divisor_of(const Expr& e, Op op) {
   return e->op == op ? std::max<int64_t>(as_integer(e->args[1]).value_or(0), 0) : 0;
@@ -37,15 +31,28 @@ struct Linear::Split {
   Linear low;
 };
 
-Linear::Linear(const Expr& e) : type_(e->type) { add(e); }
+Linear::Linear(const Expr& e) : type_(e->type) {
+  if (add(e).exact_) return;
+  *this = Linear(type_);
+  add_atom(e, 1);
+}
+
+int64_t Linear::multiply_add(int64_t a, int64_t b, int64_t c) {
+  int64_t result = 0;
+  bool overflows = __builtin_mul_overflow(a, b, &result);
+  overflows |= __builtin_add_overflow(result, c, &result);
+  const auto wrapped = static_cast<int64_t>(numeric::extend(result, type_));
+  exact_ = exact_ && !overflows && wrapped == result;
+  return wrapped;
+}
 
 Linear& Linear::add(const Expr& e, int64_t factor) {
   if (const auto value = as_integer(e)) {
-    constant_ = multiply_add(*value, factor, constant_, type_);
+    constant_ = multiply_add(*value, factor, constant_);
   } else if (e->op == Op::Add || e->op == Op::Sub) {
-    add(e->args[0], factor).add(e->args[1], multiply_add(factor, e->op == Op::Add ? 1 : -1, 0, type_));
+    add(e->args[0], factor).add(e->args[1], multiply_add(factor, e->op == Op::Add ? 1 : -1, 0));
   } else if (const auto scale = e->op == Op::Mul ? as_integer(e->args[1]) : std::nullopt) {
-    add(e->args[0], multiply_add(*scale, factor, 0, type_));
+    add(e->args[0], multiply_add(*scale, factor, 0));
   } else {
     add_atom(e, factor);
   }
@@ -58,14 +65,14 @@ void Linear::add_atom(const Expr& atom, int64_t coefficient) {
     if (coefficient != 0) terms_.push_back({atom, coefficient});
     return;
   }
-  found->coefficient = multiply_add(coefficient, 1, found->coefficient, type_);
+  found->coefficient = multiply_add(coefficient, 1, found->coefficient);
   if (found->coefficient == 0) terms_.erase(found);
 }
 
 Bounds Linear::bounds() const {
   Bounds sum{constant_, constant_};
   for (const Term& term : terms_) sum = sum + term.atom->bounds * Bounds{term.coefficient, term.coefficient};
-  return may_wrap(sum, type_) ? Bounds{} : sum;
+  return !exact_ || may_wrap(sum, type_) ? Bounds{} : sum;
 }
 
 // x % m + x / m * m is x, and x % m + x / m % n * m is x % (m * n).
@@ -75,7 +82,8 @@ bool Linear::join_digits() {
     if (radix == 0) continue;
     const Expr& whole = low.atom->args[0];
     for (const Term& high : terms_) {
-      if (&high == &low || high.coefficient != multiply_add(low.coefficient, radix, 0, type_)) continue;
+      if (&high == &low || high.coefficient % radix != 0 || high.coefficient / radix != low.coefficient)
+        continue;
       const Expr above = Linear(whole).quotient(radix);
       const int64_t next = divisor_of(high.atom, Op::Mod);
       const bool is_rest = same(high.atom, above);
@@ -109,7 +117,8 @@ Expr Linear::build() const {
   };
   for (const Term& term : joined.terms_) append(term.atom, term.coefficient);
   if (joined.constant_ != 0 || !sum.defined()) append({}, joined.constant_);
-  return sum;
+  // A partial sum may overflow where the whole does not, so only the terms bound it.
+  return joined.terms_.empty() || joined.sole_atom() != nullptr ? sum : with_bounds(sum, joined.bounds());
 }
 
 std::optional<Linear::Split> Linear::split_below(int64_t divisor) const {
@@ -133,6 +142,15 @@ const Expr* Linear::sole_atom() const {
   return terms_.size() == 1 && terms_[0].coefficient == 1 && constant_ == 0 ? &terms_[0].atom : nullptr;
 }
 
+// Taking terms out of a sum, or raising its constant, must not make what is left overflow.
+bool Linear::can_reduce_to(const Linear& rest) const {
+  const Bounds range = rest.bounds();
+  const Bounds limits = bounds_of(type_);
+  const auto adds = [](const Term& term) { return term.coefficient > 0 && term.atom->bounds.min >= 0; };
+  return (range.min > limits.min && range.max < limits.max) || rest.sole_atom() != nullptr ||
+         (constant_ >= 0 && std::ranges::all_of(terms_, adds));
+}
+
 Expr Linear::quotient(int64_t divisor) const {
   Linear whole(type_, floor_div(constant_, divisor));
   Linear rest(type_, floor_mod(constant_, divisor));
@@ -146,6 +164,7 @@ Expr Linear::quotient(int64_t divisor) const {
       rest.add_atom(term.atom, term.coefficient);
     }
   }
+  if (!can_reduce_to(rest)) return divided(Op::Div, build(), divisor);
   return whole.add(rest.quotient_of_rest(divisor)).build();
 }
 
@@ -171,6 +190,8 @@ Expr Linear::remainder(int64_t divisor) const {
   for (const Term& term : terms_) {
     if (!is_multiple(term, divisor)) rest.add_atom(term.atom, term.coefficient);
   }
+  // Wrapping does not change a remainder by a power of two.
+  if (!is_power_of_two(divisor) && !can_reduce_to(rest)) return divided(Op::Mod, build(), divisor);
   const Bounds range = rest.bounds();
   if (const int64_t turns = floor_div(range.min, divisor); turns == floor_div(range.max, divisor)) {
     return rest.add(ir::constant(divisor, type_), -turns).build();

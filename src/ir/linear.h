@@ -25,6 +25,9 @@ class Linear {
   Bounds bounds() const;
 
   Linear& add(const Expr& e, int64_t factor = 1);
+  /// False once a coefficient or the constant has wrapped. The sum is then right only modulo the type's
+  /// width.
+  bool is_exact() const { return exact_; }
   Expr build() const;
 
   /// By a positive constant, rounding toward minus infinity.
@@ -34,6 +37,8 @@ class Linear {
  private:
   struct Split;
 
+  int64_t multiply_add(int64_t a, int64_t b, int64_t c);
+  bool can_reduce_to(const Linear& rest) const;
   void add_atom(const Expr& atom, int64_t coefficient);
   bool join_digits();
   std::optional<Split> split_below(int64_t divisor) const;
@@ -42,6 +47,7 @@ class Linear {
 
   DType type_;
   int64_t constant_ = 0;
+  bool exact_ = true;
   std::vector<Term> terms_;
 };
 

@@ -26,6 +26,8 @@ Expr fold_constants(const ExprNode& node) {
 
 Bounds difference(const Expr& a, const Expr& b) { return Linear(a).add(b, -1).bounds(); }
 
+Expr if_exact(const Linear& sum) { return sum.is_exact() ? sum.build() : Expr(); }
+
 Expr simplify_index(Op op, const Expr& a, const Expr& b) {
   const DType type = a->type;
   const std::optional<int64_t> left = as_integer(a);
@@ -33,11 +35,11 @@ Expr simplify_index(Op op, const Expr& a, const Expr& b) {
   const int64_t positive = std::max<int64_t>(right.value_or(0), 0);
   const bool small_shift = right && *right >= 0 && *right < bits_of(type) - 1;
   switch (op) {
-    case Op::Add: return Linear(a).add(b).build();
-    case Op::Sub: return Linear(a).add(b, -1).build();
+    case Op::Add: return if_exact(Linear(a).add(b));
+    case Op::Sub: return if_exact(Linear(a).add(b, -1));
     case Op::Mul:
-      if (right) return Linear(type).add(a, *right).build();
-      return left ? Linear(type).add(b, *left).build() : Expr();
+      if (right) return if_exact(Linear(type).add(a, *right));
+      return left ? if_exact(Linear(type).add(b, *left)) : Expr();
     case Op::Div: return positive > 0 ? Linear(a).quotient(positive) : Expr();
     case Op::Mod: return positive > 0 ? Linear(a).remainder(positive) : Expr();
     case Op::Min:
@@ -54,7 +56,7 @@ Expr simplify_index(Op op, const Expr& a, const Expr& b) {
       const int64_t factor = int64_t{1} << *right;
       const Bounds limits = bounds_of(type);
       const bool fits = a->bounds.min > limits.min / factor && a->bounds.max < limits.max / factor;
-      return fits ? Linear(type).add(a, factor).build() : Expr();
+      return fits ? if_exact(Linear(type).add(a, factor)) : Expr();
     }
     case Op::ShiftRight: return small_shift ? Linear(a).quotient(int64_t{1} << *right) : Expr();
     case Op::BitAnd:

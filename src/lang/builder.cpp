@@ -145,7 +145,7 @@ ir::Buffer Builder::tensor(std::string name, std::vector<Expr> shape, DType dtyp
     strides.assign(shape.size(), ir::constant(1, DType::Int64));
     for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
   }
-  const ir::Buffer buffer = std::make_shared<ir::BufferNode>(
+  ir::Buffer buffer = std::make_shared<ir::BufferNode>(
       ir::BufferNode{std::move(name), dtype, ir::Space::Global, std::move(shape), std::move(strides),
                      static_cast<int>(s.function.parameters.size()), s.where});
   s.function.parameters.push_back({.tensor = buffer, .output = output});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/facts.h"
+#include "ir/linear.h"
 #include "ir/printer.h"
 #include "support/diagnostics.h"
 
@@ -23,6 +25,15 @@ Expr widened(const Expr& e) {
   }
 }
 
+/// Such as -1 or `-1 - i`. A halo such as `bx * 64 - 1` never does, even where the grid is so small that it
+/// is always negative.
+bool counts_from_end(const Expr& index) {
+  if (!ir::is_index_type(index->type) || index->bounds.max >= 0) return false;
+  const ir::Linear sum(index);
+  const auto subtracts = [](const ir::Linear::Term& term) { return term.coefficient < 0; };
+  return index->literal || (!sum.terms().empty() && std::ranges::all_of(sum.terms(), subtracts));
+}
+
 Expr resolve_index(const ir::Buffer& buffer, int axis, const Expr& given, SourceLocation where) {
   const DType type = given.dtype();
   if (is_float(type)) {
@@ -32,11 +43,7 @@ Expr resolve_index(const ir::Buffer& buffer, int axis, const Expr& given, Source
   const Expr& extent = buffer->shape[axis];
   Expr index = cast(given, type == DType::Int32 || bits_of(type) < 32 ? DType::Int32 : DType::Int64);
   if (extent->bounds.max > INT32_MAX) index = widened(index);
-  // `bx * 64 - 1` is a halo, and must not wrap just because this grid has one block.
-  const auto has_one_value = [](const Expr& e) {
-    return e->op == Op::Variable && e->bounds.min == e->bounds.max;
-  };
-  return index->bounds.max < 0 && !ir::contains(index, has_one_value) ? index + extent : index;
+  return counts_from_end(given) ? index + extent : index;
 }
 
 /// `start` of a run of `length` elements on one axis of a tile.

@@ -68,20 +68,26 @@ void Builder::copy(const Operand& source, const Operand& target) {
   State& s = *state_;
   const Operand bound_source = with_bound_subscripts(*this, source);
   const auto [from, to] = resolve_copy(bound_source, with_bound_subscripts(*this, target), s.where);
-  const bool is_tile_copy = !from.squeezed().empty() && !is_private(from) && !is_private(to);
-  if (is_tile_copy) s.require_block_level("copy");
-  if (ir::same_memory(from.buffer, to.buffer) && !from.squeezed().empty()) {
-    // The regions may overlap, so all of the source is read before any of the target is written.
-    const ir::Space space = is_private(from) ? ir::Space::Local : ir::Space::Fragment;
-    const ir::Buffer staged =
-        allocate(from.buffer->name + "_old", space, from.squeezed(), from.buffer->dtype);
-    copy(source, {staged});
-    copy({staged}, target);
-  } else if (is_tile_copy && from.is_static() && to.is_static()) {
-    s.append(ir::Copy{from.region(s.where), to.region(s.where)});
-  } else {
-    copy_elements(*this, from, to);
+  const auto transfer = [&](const Box& in, const Box& out) {
+    const bool is_tile_copy = !in.squeezed().empty() && !is_private(in) && !is_private(out);
+    if (is_tile_copy) s.require_block_level("copy");
+    if (is_tile_copy && in.is_static() && out.is_static()) {
+      s.append(ir::Copy{in.region(s.where), out.region(s.where)});
+    } else {
+      copy_elements(*this, in, out);
+    }
+  };
+  if (!ir::same_memory(from.buffer, to.buffer) || from.squeezed().empty()) {
+    transfer(from, to);
+    return;
   }
+  // The regions may overlap, so all of the source is read before any of the target is written.
+  const ir::Space space = is_private(from) ? ir::Space::Local : ir::Space::Fragment;
+  const std::vector<Expr> shape = (to.is_static() ? to : from).squeezed();
+  const Box staged =
+      resolve_box({allocate(from.buffer->name + "_old", space, shape, from.buffer->dtype)}, s.where);
+  transfer(from, staged);
+  transfer(staged, to);
 }
 
 void Builder::fill(const Operand& target, const Expr& value) {

@@ -82,7 +82,7 @@ struct Recipe {
   compiler::Executor executor{};
   std::string chip;
 
-  auto operator<=>(const Recipe&) const = default;
+  auto operator<=>(const Recipe&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 Kernel kernel_for(const Recipe& recipe, const std::string& executor) {

@@ -14,7 +14,7 @@ struct Matrix {
   DType type{};
   Order order = Order::RowMajor;
 
-  auto operator<=>(const Matrix&) const = default;
+  auto operator<=>(const Matrix&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// What is computed. Sizes and the other strides are bound at each call.
@@ -32,7 +32,7 @@ struct MatmulProblem {
   bool swapped() const { return out.order == Order::ColumnMajor; }
   DType accumulator() const;
 
-  auto operator<=>(const MatmulProblem&) const = default;
+  auto operator<=>(const MatmulProblem&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// How it is computed. With `swapped`, M and N are those of the transposed product.
@@ -44,7 +44,7 @@ struct MatmulConfig {
   int stages = 0;
   int cluster = 1;
 
-  auto operator<=>(const MatmulConfig&) const = default;
+  auto operator<=>(const MatmulConfig&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// Takes a, b and out.

@@ -74,7 +74,7 @@ class GemmExpansion {
   ir::Region in_registers(const ir::Region& operand, bool transposed, DType taken, const Layout& layout,
                           ir::Block& out) {
     const DType type = taken == DType::TFloat32 ? operand.buffer->dtype : taken;
-    const ir::Region copy = whole(temporary(operand, "operand", type, Space::Fragment));
+    ir::Region copy = whole(temporary(operand, "operand", type, Space::Fragment));
     context_.layouts.emplace(copy.buffer, transposed ? layout.project(std::array{1, 0}, 2) : layout);
     out.push_back({ir::Copy{operand, copy}, where_});
     return copy;

@@ -40,15 +40,17 @@ class Confiner {
       return;
     }
     // All threads load before any stores, which takes two statements for a barrier to stand between.
-    const bool reads_a_neighbour = std::ranges::any_of(ir::uses_in(store.value), [&](const ir::Use& use) {
-      return ir::same_memory(use.buffer, store.target.buffer) &&
-             !std::ranges::equal(use.indices, store.target.indices, ir::same);
-    });
-    if (reads_a_neighbour) {
-      const Expr value = ir::variable_for("value", store.value);
-      out.push_back({ir::Let{value, store.value}, where});
-      store.value = value;
-    }
+    const ir::Access target = store.target;
+    const auto is_a_neighbours = [&](const ir::Use& use) {
+      return ir::same_memory(use.buffer, target.buffer) &&
+             !std::ranges::equal(use.indices, target.indices, ir::same);
+    };
+    ir::visit_fields(stmt, {.expr = [&](Expr& e) {
+                       if (std::ranges::none_of(ir::uses_in(e), is_a_neighbours)) return;
+                       const Expr value = ir::variable_for("value", e);
+                       out.push_back({ir::Let{value, e}, where});
+                       e = value;
+                     }});
     out.push_back(std::move(stmt));
   }
 

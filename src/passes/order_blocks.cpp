@@ -46,8 +46,7 @@ class Orderer {
   /// Nothing runs unless every size is positive, so the device may assume it.
   Expr named(std::string name, const Expr& value, int64_t least) {
     if (value->op == Op::Constant) return cast(max(value, least), DType::Int32);
-    const Expr variable =
-        ir::variable(std::move(name), DType::Int32, {least, std::max(value->bounds.max, least)});
+    Expr variable = ir::variable(std::move(name), DType::Int32, {least, std::max(value->bounds.max, least)});
     bind(variable, cast(value, DType::Int32));
     return variable;
   }
@@ -79,7 +78,7 @@ class Orderer {
   }
 
   Expr first_tile(const Expr& total) {
-    const Expr own = ir::hardware_index(Op::BlockIndex, INT32_MAX) / kernel_.cluster;
+    Expr own = ir::hardware_index(Op::BlockIndex, INT32_MAX) / kernel_.cluster;
     if (!kernel_.persistent) return own;
     const Expr stride = max(ir::hardware_index(Op::GridSize, INT32_MAX) / kernel_.cluster, 1);
     const Expr round = ir::index_variable("round", INT32_MAX);
@@ -95,7 +94,7 @@ class Orderer {
     if (panel != 0) {
       const int across = kernel_.panel_order == PanelOrder::Row ? 1 : 0;
       if (across == context_.cluster_axis) panel = ceil_div(panel, kernel_.cluster);
-      const Expr length = counts[1 - across];
+      const Expr& length = counts[1 - across];
       const Expr full = named("panel_tiles", min(counts[across], panel) * length, 1);
       const Expr start = named("panel_start", within / full * panel, 0);
       const Expr rest = named("in_panel", within % full, 0);

@@ -68,7 +68,7 @@ std::vector<EarlyCopy> choose_copies(const ir::For& loop, Context& context) {
               target.buffer->name, source.buffer->name, kLeastAsyncBytes));
       continue;
     }
-    context.function.parameters[source.buffer->parameter].prefetched = true;
+    note_prefetched(source, context);
     copies.push_back({std::move(prefetch), context.add_stages(target.buffer, loop.stages), width, where});
   }
   return copies;

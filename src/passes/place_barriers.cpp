@@ -16,7 +16,7 @@ struct Touch {
   /// An asynchronous move. It must wait for earlier accesses, but its pipeline orders the later ones.
   bool leaves_no_trace = false;
 
-  auto operator<=>(const Touch&) const = default;
+  auto operator<=>(const Touch&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 using Touches = std::set<Touch>;
 
@@ -46,7 +46,7 @@ class BarrierPlacer {
     const auto* move = stmt.as<ir::Move>();
     for (const ir::Use& use : ir::direct_uses(stmt)) {
       if (is_memory(use.buffer))
-        touches.insert({use.buffer, use.writes, move != nullptr && move->asynchronous});
+        touches.insert({use.buffer, use.writes, move != nullptr && move->asynchronous && use.writes});
     }
     if (const auto* copy = stmt.as<ir::TensorCopy>(); copy != nullptr && copy->store) {
       touches.insert(
@@ -75,9 +75,20 @@ class BarrierPlacer {
                          [](const Touch& t) { return !t.leaves_no_trace; });
   }
 
+  /// A caller may pass one array as an input and as an output. The launcher refuses that for a prefetched
+  /// one.
+  bool may_be_one_array(const ir::Buffer& a, const ir::Buffer& b) const {
+    const auto& parameters = context_.function.parameters;
+    const auto may_match = [](const Expr& x, const Expr& y) { return !ir::is_constant(x == y, 0); };
+    return a->dtype == b->dtype && std::ranges::equal(a->shape, b->shape, may_match) &&
+           !parameters[a->parameter].prefetched && !parameters[b->parameter].prefetched;
+  }
+
   bool conflict(const Touch& a, const Touch& b) const {
     if (!a.writes && !b.writes) return false;
     if (ir::same_memory(a.buffer, b.buffer)) return !context_.self_ordered.contains(a.buffer);
+    if (a.buffer->space == ir::Space::Global && b.buffer->space == ir::Space::Global)
+      return a.writes != b.writes && may_be_one_array(a.buffer, b.buffer);
     if (a.buffer->space != ir::Space::Shared || b.buffer->space != ir::Space::Shared) return false;
     const auto [a_start, a_end] = ranges_.at(a.buffer);
     const auto [b_start, b_end] = ranges_.at(b.buffer);

@@ -84,7 +84,7 @@ ir::Block prefetch(ir::For& loop, Context& context) {
     room -= bytes;
     const ir::Region held = whole(ir::make_buffer(target.buffer->name + "_next", target.buffer->dtype,
                                                   ir::Space::Fragment, target.extents, stmt.where));
-    context.function.parameters[source.buffer->parameter].prefetched = true;
+    note_prefetched(source, context);
     copies.push_back({{source, held}, stmt.where});
     stmt.node = ir::Copy{held, target};
     last = found.position;

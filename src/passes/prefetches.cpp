@@ -49,8 +49,7 @@ class Finder {
     std::vector<Prefetch> found;
     for (size_t position = 0; position < loop_.body.size(); ++position) {
       const ir::Stmt& stmt = loop_.body[position];
-      if (const auto* let = stmt.as<ir::Let>())
-        lets_.emplace_back(let->variable, ir::substitute(let->value, lets_));
+      if (const auto* let = stmt.as<ir::Let>()) note(*let);
       explain_nested_copies(stmt);
       if (!is_tile_load(stmt.as<ir::Copy>())) continue;
       Prefetch prefetch{position, 0, 0, *stmt.as<ir::Copy>()};
@@ -64,6 +63,15 @@ class Finder {
   }
 
  private:
+  void note(const ir::Let& let) {
+    const Expr value = ir::substitute(let.value, lets_);
+    if (value->size <= kMaxInlinedSize) {
+      lets_.emplace_back(let.variable, value);
+    } else {
+      too_large_.push_back(let.variable);
+    }
+  }
+
   void explain(const ir::Stmt& copy, std::string_view obstacle) {
     context_.remark(copy.where, fmt::format("the copy into '{}' is not issued early: {}",
                                             copy.as<ir::Copy>()->target.buffer->name, obstacle));
@@ -87,6 +95,7 @@ class Finder {
       return fmt::format("the kernel also writes '{}'", source.buffer->name);
     for (Expr& index : source.origin) {
       index = ir::substitute(index, lets_);
+      if (uses_any(index, too_large_)) return "its origin takes too much arithmetic to repeat";
       for (const ir::Use& use : ir::uses_in(index)) {
         if (ir::writes(loop_uses_, use.buffer))
           return fmt::format("its origin depends on '{}', which the loop writes", use.buffer->name);
@@ -111,6 +120,7 @@ class Finder {
   std::vector<ir::Use> loop_uses_;
   std::vector<ir::Use> kernel_uses_;
   ir::Substitution lets_;
+  std::vector<Expr> too_large_;
 };
 
 }  // namespace
@@ -139,6 +149,16 @@ ir::Block at_iteration(const ir::For& loop, const Expr& index,
   ir::Block out;
   append_if(out, index < loop.extent, std::move(bound));
   return out;
+}
+
+void note_prefetched(const ir::Region& source, Context& context) {
+  note_prefetched(ir::load(source.buffer, source.origin), context);
+}
+
+void note_prefetched(const Expr& e, Context& context) {
+  for (const ir::Use& use : ir::uses_in(e)) {
+    if (use.buffer->parameter >= 0) context.function.parameters[use.buffer->parameter].prefetched = true;
+  }
 }
 
 void use_stage(ir::Block& block, const ir::Buffer& tile, const ir::Buffer& staged, const Expr& stage) {

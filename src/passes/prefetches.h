@@ -4,6 +4,9 @@
 
 namespace tilewright::passes {
 
+/// A Let of more operations than this is not repeated in order to run a copy early.
+constexpr int64_t kMaxInlinedSize = 256;
+
 /// A copy in a pipelined loop that may run iterations early without changing any result.
 struct Prefetch {
   /// Places in the loop's body: the copy's own, and those of the first and last statements that read its
@@ -26,6 +29,10 @@ void rewrite_pipelined_loops(ir::Block& block, const std::function<ir::Block(ir:
 /// variable.
 ir::Block at_iteration(const ir::For& loop, const Expr& index,
                        const std::function<ir::Block(const ir::Substitution&)>& body);
+
+/// Tells the launcher that the tensors which these read are read out of program order.
+void note_prefetched(const ir::Region& source, Context& context);
+void note_prefetched(const Expr& e, Context& context);
 
 /// Makes the block use stage `stage` of `staged` in place of `tile`.
 void use_stage(ir::Block& block, const ir::Buffer& tile, const ir::Buffer& staged, const Expr& stage);

@@ -142,8 +142,9 @@ class ReductionLowering {
 Expr combine(const ir::Reduce& reduce, const Expr& a, const Expr& b) {
   if (adds(reduce.kind)) return a + b;
   const Expr extreme = reduce.kind == Reduction::Min ? min(a, b) : max(a, b);
-  return reduce.propagate_nan && is_float(extreme->type) ? if_then_else(a != a || b != b, a + b, extreme)
-                                                         : extreme;
+  // NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself.
+  const Expr has_nan = a != a || b != b;
+  return reduce.propagate_nan && is_float(extreme->type) ? if_then_else(has_nan, a + b, extreme) : extreme;
 }
 
 Layout reduced_layout(const Layout& source, int axis) {

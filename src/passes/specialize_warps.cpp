@@ -20,6 +20,7 @@ class Specializer {
       context_.bytes_by_axis.at(axis) =
           bytes_where([&](const ir::Copy& copy) { return depends(copy, axis); });
     }
+    for (const Expr& e : control_) note_prefetched(e, context_);
     choose_cluster();
     // Blocks with unequal work are better handed out by the hardware.
     const bool even_work =
@@ -45,7 +46,6 @@ class Specializer {
 
   /// `control` holds the conditions and extents around the block, as the producer would evaluate them.
   void find_rings(const ir::Block& block, const std::vector<Expr>& control) {
-    constexpr int64_t kMaxInlinedSize = 256;
     for (const ir::Stmt& stmt : block) {
       if (const auto* let = stmt.as<ir::Let>()) {
         const Expr value = for_producer(let->value);

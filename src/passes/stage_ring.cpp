@@ -35,7 +35,7 @@ class RingBuilder {
     const ir::Buffer& tile = prefetch.copy.target.buffer;
     const ir::Buffer staged = context_.add_stages(tile, loop_.stages);
     context_.lifetimes[staged] = Lifetime::FromStart;
-    context_.function.parameters[prefetch.copy.source.buffer->parameter].prefetched = true;
+    note_prefetched(prefetch.copy.source, context_);
     Group& group = group_for(prefetch);
     group.bytes += tile->elements() * bytes_of(tile->dtype);
     group.multicast = group.multicast || multicast;

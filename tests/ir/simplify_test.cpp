@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "ir/evaluate.h"
 #include "ir/printer.h"
 #include "support/helpers.h"
 
@@ -95,6 +96,34 @@ TEST(Simplifier, KeepsValuesAndItsFactsAreTrue) {
       ASSERT_TRUE(expr->multiple == 0 ? expected == 0 : expected % expr->multiple == 0)
           << seed << ": " << to_text(expr);
     }
+  }
+}
+
+// The program's own steps stay within int32 in each of these.
+TEST(Simplifier, MakesNoOverflowOfItsOwn) {
+  const Expr x = variable("x");
+  const Expr y = variable("y");
+  const Expr size = variable("size", DType::Int32, {0, INT32_MAX});
+  const std::vector<std::tuple<Expr, int64_t, int64_t>> cases{
+      {(x - 1) % 2147483647, 5, 4},
+      {(x - 1) % 1000000007, 1500000000, 499999992},
+      {(x - 1) >> 30, 1500000000, 1},
+      {(x - 1) / 4, INT32_MAX, 536870911},
+      {(x - 1700000000) * 1000 / 60, 1700000005, 83},
+      {((x - 10000000) * 256) >> 4, 10000000, 0},
+      {(max(x, 1500000000) - 1500000000) * 2 < 100, 0, 1},
+      {(x - y * 7 + x) % 7, 1400000003, 6},
+      {min((size - 1000000000) * 2, 500000000), 2000000000, 500000000},
+  };
+  for (const auto& [expr, at, expected] : cases) {
+    // Not `substitute`, which would simplify the wrapped steps away again.
+    const std::function<uint64_t(const Expr&)> run = [&, at = at](const Expr& e) -> uint64_t {
+      if (e->op == Op::Variable) return same(e, y) ? 200000000 : at;
+      std::vector<uint64_t> operands;
+      for (const Expr& arg : e->args) operands.push_back(run(arg));
+      return e->op == Op::Constant ? e->bits : evaluate(*e.operator->(), operands);
+    };
+    EXPECT_EQ(run(expr), expected) << to_text(expr);
   }
 }
 
