@@ -5,7 +5,8 @@
 
 namespace tilewright {
 
-/// Element types. The 4-bit integers exist only as operands of matrix instructions.
+/// Element types. Tensors and shared tiles keep the 4-bit ones two to a byte, the first in the low half.
+/// The 6-bit ones exist only as operands of matrix instructions.
 enum class DType : std::uint8_t {
   Bool,
   Int4,
@@ -27,6 +28,11 @@ enum class DType : std::uint8_t {
   TFloat32,
   Float32,
   Float64,
+  Float4E2M1,
+  Float6E2M3,
+  Float6E3M2,
+  /// A power of two from 2^-127 to 2^127, or NaN: the scale of a block of elements.
+  Float8E8M0,
 };
 
 /// NumPy's and ml_dtypes' spelling, such as "float8_e4m3fn".

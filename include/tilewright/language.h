@@ -189,6 +189,10 @@ struct GemmOptions {
 /// c += a @ b.
 void gemm(const Reference& a, const Reference& b, const Reference& c, const GemmOptions& options = {},
           Here here = Here::current());
+/// Likewise, with each element times the float8_e8m0fnu scale of its block of K. The scales are [M, blocks]
+/// and [N, blocks], whatever is transposed, and a block is a multiple of 32 elements.
+void gemm_blockscaled(const Reference& a, const Reference& b, const Reference& c, const Reference& a_scale,
+                      const Reference& b_scale, const GemmOptions& options = {}, Here here = Here::current());
 
 struct ReduceOptions {
   int axis = -1;

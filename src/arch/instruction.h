@@ -15,6 +15,7 @@ namespace tilewright::arch {
 /// How HIP source spells an instruction.
 struct Builtin {
   /// An expression that gives D, such as "__builtin_amdgcn_mfma_f32_16x16x16f16({a}, {b}, {c}, 0, 0, 0)".
+  /// A scaled instruction's also has {a_scale} and {b_scale}, which are ints.
   std::string call;
   /// The C scalar type of each operand, such as "_Float16". Its bits are those of the lane's slots.
   std::string a_element;
@@ -24,6 +25,16 @@ struct Builtin {
   int a_count = 0;
   int b_count = 0;
   int d_count = 0;
+};
+
+/// The float8_e8m0fnu factors that an instruction applies to blocks of K. Each lane supplies one for each
+/// operand.
+struct BlockScales {
+  /// Elements of K that share a factor.
+  int block = 0;
+  /// (register slot, thread) -> (row, block) and (block, column).
+  layout::Layout a;
+  layout::Layout b;
 };
 
 /// D (m x n) = A (m x k) B (k x n) + C, issued by `lanes` threads together.
@@ -54,16 +65,18 @@ struct Instruction {
   int cycles = 0;
   /// Empty for NVIDIA.
   Builtin builtin;
+  std::optional<BlockScales> scales;
 
   /// Whether tiles can be built from it: one block, no unused slots, and the target's own warps.
   bool tiles_on(const Target& target) const;
 };
 
 /// Tells apart the records that share a name. RDNA has one for each lane count and, for integers, each sign.
+/// f8f6f4 has one for each pair of formats.
 struct InstructionForm {
   /// 0 prefers the target's own.
   int lanes = 0;
-  /// Absent prefers signed.
+  /// Absent prefers signed, or float8_e4m3fn.
   std::optional<DType> a_type;
   std::optional<DType> b_type;
 };

@@ -106,6 +106,12 @@ struct Gemm {
   int k_pack = 0;
   std::string instruction;
   GemmPlan plan;
+  /// Null buffers, or float8_e8m0fnu factors [M, blocks] and [N, blocks], each for an equal part of K.
+  Region a_scale;
+  Region b_scale;
+  /// Set by lowering where the operand has become bytes, each with two of these along its last axis.
+  std::optional<DType> a_packed;
+  std::optional<DType> b_packed;
 };
 
 enum class Reduction { Sum, Max, Min, AbsSum, AbsMax };
@@ -181,6 +187,9 @@ struct Mma {
   Access d;
   /// Asynchronous only: where this bool is false, the old `d` counts as zero.
   Expr accumulate;
+  /// For an instruction with scales: the register that holds this lane's factor for each operand.
+  Access a_scale;
+  Access b_scale;
 };
 
 /// Each thread that runs this starts a copy of one box of Kernel::tensor_maps[map].

@@ -36,6 +36,8 @@ class Fields {
     expr(s.clear);
     memory(s.a, Effect::Read);
     memory(s.b, Effect::Read);
+    memory(s.a_scale, Effect::Read);
+    memory(s.b_scale, Effect::Read);
     memory(s.c, is_constant(s.clear, 1) ? Effect::Write : Effect::ReadWrite);
   }
   void operator()(Reduce& s) const {
@@ -57,6 +59,8 @@ class Fields {
     expr(s.accumulate);
     memory(s.a.start, Effect::Read);
     memory(s.b.start, Effect::Read);
+    memory(s.a_scale, Effect::Read);
+    memory(s.b_scale, Effect::Read);
     memory(s.d, Effect::ReadWrite);
   }
   void operator()(TensorCopy& s) const {

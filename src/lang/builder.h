@@ -82,7 +82,8 @@ class Builder {
 
   void copy(const Operand& source, const Operand& target);
   void fill(const Operand& target, const Expr& value);
-  void gemm(const Operand& a, const Operand& b, const Operand& c, const GemmSettings& settings);
+  void gemm(const Operand& a, const Operand& b, const Operand& c, const GemmSettings& settings,
+            const Operand& a_scale = {}, const Operand& b_scale = {});
   void reduce(ir::Reduction kind, const Operand& source, const Operand& target, int axis, bool clear,
               bool propagate_nan = false);
   void mma(ir::Mma mma);

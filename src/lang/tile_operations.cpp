@@ -101,7 +101,8 @@ void Builder::fill(const Operand& target, const Expr& value) {
   });
 }
 
-void Builder::gemm(const Operand& a, const Operand& b, const Operand& c, const GemmSettings& settings) {
+void Builder::gemm(const Operand& a, const Operand& b, const Operand& c, const GemmSettings& settings,
+                   const Operand& a_scale, const Operand& b_scale) {
   State& s = *state_;
   s.require_block_level("gemm");
   const auto region = [&](const Operand& operand) {
@@ -117,6 +118,8 @@ void Builder::gemm(const Operand& a, const Operand& b, const Operand& c, const G
                 .exact = settings.exact,
                 .k_pack = settings.k_pack,
                 .instruction = settings.instruction};
+  if (a_scale.buffer) gemm.a_scale = region(a_scale);
+  if (b_scale.buffer) gemm.b_scale = region(b_scale);
   check_gemm(gemm, s.where);
   s.append(std::move(gemm));
 }

@@ -33,6 +33,10 @@ constexpr auto kDTypes = std::to_array<DTypeInfo>({
     {TFloat32, "tfloat32", "tf32", Kind::Float, 32, 8, 10, 127},
     {Float32, "float32", "f32", Kind::Float, 32, 8, 23, 127},
     {Float64, "float64", "f64", Kind::Float, 64, 11, 52, 1023},
+    {Float4E2M1, "float4_e2m1fn", "e2m1", Kind::Float, 4, 2, 1, 1, Specials::Finite},
+    {Float6E2M3, "float6_e2m3fn", "e2m3", Kind::Float, 6, 2, 3, 1, Specials::Finite},
+    {Float6E3M2, "float6_e3m2fn", "e3m2", Kind::Float, 6, 3, 2, 3, Specials::Finite},
+    {Float8E8M0, "float8_e8m0fnu", "e8m0", Kind::Float, 8, 8, 0, 127, Specials::PowerOfTwo},
 });
 
 constexpr auto kAliases = std::to_array<std::pair<std::string_view, DType>>({
@@ -43,6 +47,7 @@ constexpr auto kAliases = std::to_array<std::pair<std::string_view, DType>>({
     {"fp16", Float16},
     {"fp32", Float32},
     {"fp8", Float8E4M3},
+    {"fp4", Float4E2M1},
     {"float8_e4m3", Float8E4M3},
 });
 

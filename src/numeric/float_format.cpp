@@ -20,7 +20,9 @@ uint64_t all_ones_magnitude(const DTypeInfo& format) {
 uint64_t largest_finite_magnitude(const DTypeInfo& format) {
   switch (format.specials) {
     case Specials::Ieee: return (low_mask(format.exponent_bits) << format.fraction_bits) - 1;
+    case Specials::PowerOfTwo:
     case Specials::FiniteWithNan: return all_ones_magnitude(format) - 1;
+    case Specials::Finite:
     case Specials::FiniteUnsignedZero: break;
   }
   return all_ones_magnitude(format);
@@ -43,6 +45,21 @@ uint64_t rounded_magnitude(const Number& number, const DTypeInfo& format, Roundi
   return std::min(magnitude, overflow_magnitude(format));
 }
 
+Number decode_power_of_two(uint64_t bits, const DTypeInfo& format) {
+  const uint64_t field = bits & all_ones_magnitude(format);
+  if (field == all_ones_magnitude(format)) return {Number::Kind::Nan};
+  return {Number::Kind::Finite, false, static_cast<int>(field) - format.bias, 1};
+}
+
+/// Rounds the magnitude up, so that a block divided by its scale never overflows.
+uint64_t encode_power_of_two(const Number& number, const DTypeInfo& format) {
+  if (number.is_nan()) return all_ones_magnitude(format);
+  if (number.is_infinite()) return largest_finite_magnitude(format);
+  if (number.is_zero()) return 0;
+  const int exponent = number.scale + static_cast<int>(std::bit_width(number.significand - 1));
+  return std::min<uint64_t>(std::max(exponent + format.bias, 0), largest_finite_magnitude(format));
+}
+
 }  // namespace
 
 uint64_t shift_right(uint64_t value, int shift, Rounding rounding) {
@@ -55,6 +72,7 @@ uint64_t shift_right(uint64_t value, int shift, Rounding rounding) {
 }
 
 Number decode(uint64_t bits, const DTypeInfo& format) {
+  if (format.specials == Specials::PowerOfTwo) return decode_power_of_two(bits, format);
   const bool negative = (bits & sign_bit(format)) != 0;
   const uint64_t magnitude = bits >> padding_bits(format) & all_ones_magnitude(format);
   if (magnitude > largest_finite_magnitude(format)) {
@@ -68,6 +86,7 @@ Number decode(uint64_t bits, const DTypeInfo& format) {
 }
 
 uint64_t encode(const Number& number, const DTypeInfo& format, Rounding rounding) {
+  if (format.specials == Specials::PowerOfTwo) return encode_power_of_two(number, format);
   const bool unsigned_zero = format.specials == Specials::FiniteUnsignedZero;
   if (number.is_nan()) {
     return unsigned_zero ? sign_bit(format) : all_ones_magnitude(format) << padding_bits(format);
