@@ -26,6 +26,8 @@ struct CompileOptions {
   Schedule schedule;
   /// Parameters that a call allocates and returns. Negative indices count from the end.
   std::vector<int> outputs;
+  /// If false, the program orders the accesses to its own tiles and tensors with sync_threads.
+  bool place_barriers = true;
 };
 
 using Argument = std::variant<TensorView, std::int64_t, double>;
@@ -73,6 +75,8 @@ class Kernel {
   std::string ir(const std::string& after_pass = "") const;
   /// Where the compiler took a slower way, and why.
   std::vector<std::string> remarks() const;
+  /// Writes one self-contained HTML page: instructions, layouts, bank conflicts, resources and source.
+  void report(const std::string& path) const;
 
   State& state() const { return *state_; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,17 @@ struct SharedAllocation {
   int64_t offset = 0;
 };
 
+/// Where lowering put a shared tile or a fragment, so that reports can speak of its elements.
+struct PlacedTile {
+  /// With the shape that the program gave it, after an axis of stages if it has them.
+  Buffer tile;
+  /// What the lowered code indexes: a Local array for a fragment, a plain array for a free layout, else
+  /// `tile`.
+  Buffer storage;
+  /// Absent for a free layout, which `tile->stated` gives.
+  std::optional<layout::Layout> layout;
+};
+
 /// One launch. Its entry point takes every parameter in order (a tensor as a pointer), then the function's
 /// symbols, then its tensor maps by value.
 struct Kernel {
@@ -69,6 +81,7 @@ struct Kernel {
   int64_t shared_bytes = 0;
   std::vector<SharedAllocation> shared;
   std::vector<TensorMap> tensor_maps;
+  std::vector<PlacedTile> tiles;
 };
 
 struct Function {

@@ -20,6 +20,8 @@ struct LowerOptions {
   std::vector<int> alignments;
   /// Called with each pass's name and result.
   std::function<void(std::string_view, const ir::Function&)> after_pass;
+  /// As in CompileOptions.
+  bool place_barriers = true;
 };
 
 /// Turns tile IR into thread IR. Throws CompileError if the program does not fit the target.

@@ -28,7 +28,9 @@ class Registers {
     if (array) return array;
     const int64_t slots = context_.layouts.at(fragment).size(Input::Register);
     check_size(fragment, ceil_div(slots * bytes_of(fragment->dtype), 4));
-    return array = make_local(fragment->name, fragment->dtype, slots);
+    array = make_local(fragment->name, fragment->dtype, slots);
+    context_.kernel.tiles.push_back({fragment, array, context_.layouts.at(fragment)});
+    return array;
   }
 
   void check_size(const ir::Buffer& fragment, int64_t registers) const {

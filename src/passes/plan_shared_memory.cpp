@@ -29,6 +29,8 @@ class Planner {
       Tenant& tenant = tenants_[i];
       tenant.offset = lowest_free_offset(tenant, std::span(tenants_).first(i));
       kernel.shared.push_back({tenant.buffer, tenant.offset});
+      if (std::ranges::count(kernel.tiles, tenant.buffer, &ir::PlacedTile::storage) == 0)
+        kernel.tiles.push_back({tenant.buffer, tenant.buffer, context_.layouts.at(tenant.buffer)});
       kernel.shared_bytes = std::max(kernel.shared_bytes, tenant.offset + tenant.bytes);
     }
     if (kernel.shared_bytes > context_.target.shared_bytes_per_block) refuse();

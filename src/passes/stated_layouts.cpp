@@ -31,6 +31,7 @@ ir::Buffer storage_for(const ir::Buffer& tile, Context& context) {
   context.layouts.emplace(storage, layout::row_major(extent));
   if (context.lifetimes.contains(tile)) context.lifetimes[storage] = context.lifetimes.at(tile);
   if (context.self_ordered.contains(tile)) context.self_ordered.insert(storage);
+  context.kernel.tiles.push_back({tile, storage, std::nullopt});
   return storage;
 }
 
