@@ -30,7 +30,17 @@ target_compile_options(tilewright_settings INTERFACE -Wall -Wextra -Wno-missing-
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM library_sources ${command_sources})
-add_library(tilewright STATIC ${library_sources})
+
+# Files in folders named `shipped` are built in, so that the library needs no data files.
+file(GLOB shipped_files LIST_DIRECTORIES false CONFIGURE_DEPENDS src/*/shipped/* src/*/shipped/*/*)
+add_custom_command(
+  OUTPUT shipped_files.cpp
+  COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}/src" "-DFILES=${shipped_files}" -DOUTPUT=shipped_files.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${shipped_files} cmake/embed.cmake
+  VERBATIM)
+
+add_library(tilewright STATIC ${library_sources} ${PROJECT_BINARY_DIR}/shipped_files.cpp)
 add_library(tilewright::tilewright ALIAS tilewright)
 target_compile_features(tilewright PUBLIC cxx_std_20)
 target_include_directories(tilewright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

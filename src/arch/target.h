@@ -27,9 +27,11 @@ enum class Feature {
   Fp8Conversion,
   /// Global loads at a 32-bit offset from an address that the warp shares (buffer_load).
   BufferLoad,
+  /// Its matrix instructions are software, and slower than FMAs, so only a program that names one gets it.
+  EmulatedMatrices,
 };
 
-enum class Vendor { Nvidia, Amd };
+enum class Vendor { Nvidia, Amd, Sycl };
 
 enum class SharedAccess { Read, Write };
 
