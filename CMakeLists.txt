@@ -45,7 +45,8 @@ add_library(tilewright::tilewright ALIAS tilewright)
 target_compile_features(tilewright PUBLIC cxx_std_20)
 target_include_directories(tilewright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:tilewright_settings> Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:tilewright_settings> $<BUILD_INTERFACE:tilewright_json>
+                                         Threads::Threads ${CMAKE_DL_LIBS})
 
 # The library with its private headers, for the command, the tests and the Python module.
 add_library(tilewright_internal INTERFACE)

@@ -66,6 +66,10 @@ struct Target {
   /// 32-bit registers.
   int registers_per_thread = 255;
   int registers_per_multiprocessor = 65536;
+  /// Of a multiprocessor, each with its own registers and matrix core.
+  int simds = 4;
+  /// The widest load of a lane.
+  int load_bits = 128;
   int shared_bytes_per_block = 0;
   int shared_bytes_per_multiprocessor = 0;
   int banks = 32;
