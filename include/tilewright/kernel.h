@@ -28,6 +28,8 @@ struct CompileOptions {
   std::vector<int> outputs;
   /// If false, the program orders the accesses to its own tiles and tensors with sync_threads.
   bool place_barriers = true;
+  /// Transcendentals and division of float32 take the hardware's approximations.
+  bool fast_math = false;
 };
 
 using Argument = std::variant<TensorView, std::int64_t, double>;

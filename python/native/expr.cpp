@@ -1,6 +1,6 @@
 #include <nanobind/stl/optional.h>
 
-#include "ir/expr.h"
+#include "ir/math_functions.h"
 #include "ir/printer.h"
 #include "numbers.h"
 #include "support/diagnostics.h"

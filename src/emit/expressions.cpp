@@ -6,6 +6,7 @@
 
 #include "emit/casts.h"
 #include "ir/facts.h"
+#include "ir/math_functions.h"
 #include "numeric/convert.h"
 #include "support/diagnostics.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/math_functions.h"
 #include "numeric/convert.h"
 #include "support/diagnostics.h"
 

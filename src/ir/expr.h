@@ -97,8 +97,10 @@ enum class Op : std::uint8_t {
   And,
   Or,
   Not,
-  /// `math_function(*this)` of float operands.
+  /// `math_function(*this)` of the operands.
   Math,
+  /// The int32 number of lanes in a warp. Lowering begins by making it a constant.
+  WarpSize,
   // What follows appears only after lowering.
   /// args[0] of lane (this lane ^ args[1]); args[1] is a constant. The whole warp takes part.
   ShuffleXor,
@@ -141,15 +143,7 @@ struct ExprNode {
   int depth = 1;
 };
 
-struct MathFunction {
-  /// As in C, for double.
-  std::string_view name;
-  int arity;
-  double (*evaluate)(double, double);
-};
-std::span<const MathFunction> math_functions();
-const MathFunction& math_function(const Expr& call);
-/// Integer operands become float32. Throws CompileError for an unknown name.
+/// A function of ir/math_functions.h. Throws CompileError for an unknown name.
 Expr math(std::string_view name, std::vector<Expr> args);
 
 Expr constant_bits(uint64_t bits, DType type);

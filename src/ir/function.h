@@ -92,6 +92,10 @@ struct Function {
   /// They run in order.
   std::vector<Kernel> kernels;
   std::vector<std::string> remarks;
+  /// Users' device code, which stands before the kernels.
+  std::vector<std::string> imported_sources;
+  /// Transcendentals and division of float32 take the hardware's approximations.
+  bool fast_math = false;
 };
 
 }  // namespace tilewright::ir

@@ -1,7 +1,7 @@
+#include "ir/math_functions.h"
+
 #include <array>
 #include <cmath>
-
-#include "ir/expr.h"
 
 namespace tilewright::ir {
 

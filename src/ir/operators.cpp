@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/facts.h"
+#include "ir/math_functions.h"
 #include "ir/simplify.h"
 #include "numeric/convert.h"
 #include "support/diagnostics.h"

@@ -1,8 +1,11 @@
 #include "ir/printer.h"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <set>
 
+#include "ir/math_functions.h"
 #include "ir/visit.h"
 #include "numeric/convert.h"
 #include "support/diagnostics.h"
@@ -45,6 +48,7 @@ Spelling spelling_of(const Expr& e) {
     case Op::Fma: return {"fma"};
     case Op::Not: return {"not"};
     case Op::Math: return {math_function(e).name};
+    case Op::WarpSize: return {"warp_size"};
     case Op::ShuffleXor: return {"shuffle_xor"};
     case Op::ThreadIndex: return {"thread_index"};
     case Op::LaneIndex: return {"lane_index"};
@@ -83,6 +87,8 @@ std::string option(std::string_view name, const Expr& e) {
   return e.defined() ? fmt::format(", {}={}", name, to_text(e)) : "";
 }
 
+std::string assigned(const Access& result) { return result.buffer ? text_of(result) + " = " : ""; }
+
 /// A statement's first line.
 struct Headline {
   std::string operator()(const Let& s) const {
@@ -93,7 +99,34 @@ struct Headline {
   std::string operator()(const For& s) const {
     const std::string stages = s.stages > 0 ? fmt::format(", stages={}", s.stages) : "";
     const char* kind = s.vectorized ? "vectorized" : (s.unrolled ? "unroll" : "serial");
-    return fmt::format("for {} in {}({}{}):", s.variable->name, kind, to_text(s.extent), stages);
+    return fmt::format("for {} in {}({}{}{}):", s.variable->name, kind, to_text(s.extent), stages,
+                       option("while", s.proceed));
+  }
+  std::string operator()(const Jump& s) const { return s.leaves_loop ? "break" : "continue"; }
+  std::string operator()(const Atomic& s) const {
+    constexpr std::array kKinds{"add", "max", "min", "and", "or", "xor", "exchange", "cas", "load", "store"};
+    constexpr std::array kOrders{"relaxed", "acquire", "release", "acq_rel", "seq_cst"};
+    return fmt::format("{}atomic_{}({}, {}{}, {})", assigned(s.previous),
+                       kKinds.at(static_cast<size_t>(s.kind)), text_of(s.target), to_text(s.values),
+                       option("expected", s.expected), kOrders.at(static_cast<size_t>(s.order)));
+  }
+  std::string operator()(const WarpOperation& s) const {
+    constexpr std::array kKinds{"shuffle", "shuffle_xor", "ballot"};
+    return fmt::format("{}{}({}{}{})", assigned(s.result), kKinds.at(static_cast<size_t>(s.kind)),
+                       to_text(s.value), option("lane", s.lane), option("mask", s.mask));
+  }
+  std::string operator()(const Print& s) const {
+    return fmt::format("print({:?}, {})", fmt::to_string(fmt::join(s.texts, "{}")), to_text(s.values));
+  }
+  std::string operator()(const Assert& s) const {
+    return fmt::format("{}({}, {:?})", s.assumed ? "assume" : "assert", to_text(s.condition), s.message);
+  }
+  std::string operator()(const Call& s) const {
+    std::vector<std::string> arguments;
+    for (const Call::Argument& argument : s.arguments)
+      arguments.push_back(argument.value.defined() ? to_text(argument.value)
+                                                   : "&" + text_of(argument.address));
+    return fmt::format("{}{}({})", assigned(s.result), s.function, fmt::join(arguments, ", "));
   }
   std::string operator()(const Parallel& s) const {
     return fmt::format("for {} in parallel({}{}):{}", joined(s.variables), joined(s.extents),

@@ -58,9 +58,80 @@ struct For {
   int stages = 0;
   /// A thread's consecutive accesses to memory should become Moves.
   bool vectorized = false;
+  /// If defined, a thread also stops before an iteration in which this bool is false. It holds for the first.
+  Expr proceed;
+};
+
+enum class AtomicKind { Add, Max, Min, And, Or, Xor, Exchange, CompareSwap, Load, Store };
+enum class MemoryOrder { Relaxed, Acquire, Release, AcquireRelease, Sequential };
+
+/// An indivisible access to global or shared memory, as every thread of the device sees it.
+struct Atomic {
+  AtomicKind kind{};
+  Access target;
+  /// Of the target's type; none for a Load. Only a relaxed Add with no `previous` has several, for as many
+  /// consecutive elements, which take at most 16 bytes and are aligned to their size.
+  std::vector<Expr> values;
+  /// CompareSwap stores only if the element has these bits.
+  Expr expected;
+  /// If it has a buffer, a Local one, it receives the old value.
+  Access previous;
+  MemoryOrder order = MemoryOrder::Relaxed;
+};
+
+enum class WarpOperationKind {
+  /// `value` of the lane `lane`, or of this lane ^ `lane`.
+  Shuffle,
+  ShuffleXor,
+  /// A uint64 with a bit for each lane that takes part and whose bool `value` holds.
+  Ballot,
+};
+
+/// The lanes of a warp exchange values. `result` is Local.
+struct WarpOperation {
+  WarpOperationKind kind{};
+  Expr value;
+  Expr lane;
+  /// A uint32 that names the lanes which take part, in each group of 32. If undefined, those that are here.
+  Expr mask;
+  Access result;
+};
+
+/// Writes one line: texts[0], values[0], texts[1], ... There is one more text than values. They are a user's.
+struct Print {
+  std::vector<std::string> texts;
+  std::vector<Expr> values;
+};
+
+/// Ends the launch with a user's `message` unless the bool holds.
+struct Assert {
+  Expr condition;
+  std::string message;
+  /// Only the simulator checks it.
+  bool assumed = false;
+};
+
+/// Calls a function of Function::imported_sources, or one that the vendor's compiler knows.
+struct Call {
+  /// A value, or if that is undefined the address of an element.
+  struct Argument {
+    Expr value;
+    Access address;
+    bool writes = false;
+  };
+
+  std::string function;
+  std::vector<Argument> arguments;
+  /// If it has a buffer, a Local one, it receives what the function returns.
+  Access result;
 };
 
 // ---- Tile level ----
+
+/// `break` or `continue` in the innermost loop. Lowering begins by turning it into branches.
+struct Jump {
+  bool leaves_loop = false;
+};
 
 /// Independent iterations, shared among the block's threads.
 struct Parallel {
@@ -254,7 +325,7 @@ struct Sync {
 
 struct Stmt {
   using Node = std::variant<Let, Store, If, For, Parallel, Copy, Gemm, Reduce, Step, Move, MatrixMove, Mma,
-                            TensorCopy, Sync>;
+                            TensorCopy, Sync, Atomic, WarpOperation, Print, Assert, Call, Jump>;
   Node node;
   SourceLocation where;
 

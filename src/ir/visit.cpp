@@ -21,7 +21,30 @@ class Fields {
   }
   void operator()(For& s) const {
     expr(s.extent);
+    expr(s.proceed);
     block(s.body);
+  }
+  void operator()(Jump& /*s*/) const {}
+  void operator()(Atomic& s) const {
+    exprs(s.values);
+    expr(s.expected);
+    memory(s.target, s.kind == AtomicKind::Load ? Effect::Read : Effect::ReadWrite);
+    memory(s.previous, Effect::Write);
+  }
+  void operator()(WarpOperation& s) const {
+    expr(s.value);
+    expr(s.lane);
+    expr(s.mask);
+    memory(s.result, Effect::Write);
+  }
+  void operator()(Print& s) const { exprs(s.values); }
+  void operator()(Assert& s) const { expr(s.condition); }
+  void operator()(Call& s) const {
+    for (Call::Argument& argument : s.arguments) {
+      expr(argument.value);
+      memory(argument.address, argument.writes ? Effect::ReadWrite : Effect::Read);
+    }
+    memory(s.result, Effect::Write);
   }
   void operator()(Parallel& s) const {
     exprs(s.extents);

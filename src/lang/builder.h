@@ -61,6 +61,8 @@ class Builder {
   void begin_if(const Expr& condition);
   /// Closes the `if` block that is open, and opens its else block.
   void begin_else();
+  /// `break`, or else `continue`.
+  void jump(bool leaves_loop);
   void end();
 
   Expr thread_index();
@@ -86,6 +88,12 @@ class Builder {
             const Operand& a_scale = {}, const Operand& b_scale = {});
   void reduce(ir::Reduction kind, const Operand& source, const Operand& target, int axis, bool clear,
               bool propagate_nan = false);
+  /// For each element of `target`. The operand is `value` if that is defined, else `source`'s element.
+  void atomic(ir::AtomicKind kind, const Operand& target, const Operand& source, const Expr& value,
+              ir::MemoryOrder order);
+  /// A statement that holds no others, for the functions of lang/thread_operations.h.
+  void add(ir::Stmt::Node node);
+  void import_source(std::string text);
   void mma(ir::Mma mma);
   void use_swizzle(int panel, PanelOrder order);
   void sync_threads();
