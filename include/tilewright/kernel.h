@@ -52,6 +52,8 @@ struct Profile {
   std::map<std::string, std::int64_t> instructions;
   /// Passes over shared memory beyond the fewest that each access needs.
   std::int64_t bank_conflict_cycles = 0;
+  /// Those of them that reads take.
+  std::int64_t read_conflict_cycles = 0;
   std::int64_t blocks = 0;
 };
 

@@ -27,6 +27,10 @@ enum class Feature {
   Fp8Conversion,
   /// Global loads at a 32-bit offset from an address that the warp shares (buffer_load).
   BufferLoad,
+  /// Loads of 16 bytes a lane that go straight to shared memory, where a warp's lanes land side by side.
+  DirectCopy,
+  /// Reads of shared memory that transpose 8- or 16-bit elements among 16 lanes (ds_read_b64_tr).
+  TransposingRead,
   /// Its matrix instructions are software, and slower than FMAs, so only a program that names one gets it.
   EmulatedMatrices,
 };

@@ -21,6 +21,8 @@ const char* feature_name(arch::Feature feature) {
     case arch::Feature::RegisterHandover: return "register_handover";
     case arch::Feature::Fp8Conversion: return "fp8_conversion";
     case arch::Feature::BufferLoad: return "buffer_load";
+    case arch::Feature::DirectCopy: return "direct_copy";
+    case arch::Feature::TransposingRead: return "transposing_read";
   }
   internal_error("a feature has no name");
 }

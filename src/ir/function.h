@@ -17,7 +17,6 @@ struct Parameter {
   bool output = false;
 
   // Lowering fills in the rest.
-  bool read = false;
   bool written = false;
   /// It is read ahead of program order, so it must not overlap a tensor that is written.
   bool prefetched = false;

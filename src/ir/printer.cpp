@@ -151,8 +151,9 @@ struct Headline {
   }
   std::string operator()(const Step& s) const { return fmt::format("step {}:", s.label); }
   std::string operator()(const Move& s) const {
-    return fmt::format("move({}, {}, {}{}{})", text_of(s.source), text_of(s.target), s.count,
-                       option("guard", s.guard), flag(s.asynchronous, "asynchronous"));
+    return fmt::format("move({}, {}, {}{}{}{}{})", text_of(s.source), text_of(s.target), s.count,
+                       option("guard", s.guard), flag(s.asynchronous, "asynchronous"),
+                       option("landing", s.landing), flag(s.transposing, "transposing"));
   }
   std::string operator()(const MatrixMove& s) const {
     return fmt::format("{}_matrices({}, {}, {}{})", s.store ? "store" : "load", text_of(s.registers),

@@ -207,8 +207,7 @@ struct Step {
   Block body;
 };
 
-/// Copies `count` consecutive elements in one access of 1 to 16 bytes, aligned to its size. Between two Local
-/// buffers the types may differ, and it casts.
+/// Copies `count` consecutive elements in one access of 1 to 16 bytes, aligned to its size.
 struct Move {
   Access source;
   Access target;
@@ -220,6 +219,12 @@ struct Move {
   /// For a target with BufferLoad: a part of the source's index that is the same in every thread. The rest is
   /// an int32 of 0 to 2^30 bytes.
   Expr base;
+  /// Makes an asynchronous move direct: the target's index in lane 0, after which the other lanes land in
+  /// order. The target has one index from the start, an offset.
+  Expr landing;
+  /// Shared to Local, 8 bytes, by a whole warp. What each 16 lanes read makes a matrix of 16 columns, row
+  /// after row, and each of them receives a column.
+  bool transposing = false;
 };
 
 /// ldmatrix or stmatrix: `count` (1, 2 or 4) matrices of 8 rows of 16 bytes. Lane 8 * i + r names row r of

@@ -71,6 +71,7 @@ class Fields {
   void operator()(Move& s) const {
     expr(s.guard);
     expr(s.base);
+    expr(s.landing);
     memory(s.source, Effect::Read);
     memory(s.target, Effect::Write);
   }

@@ -9,9 +9,17 @@ namespace {
 
 constexpr std::array kInputs{Input::Register, Input::Thread, Input::Offset};
 
+std::vector<int> partners_of(const Digit& digit) {
+  std::vector<int> indices;
+  for (uint64_t rest = digit.partners(); rest != 0; rest &= rest - 1)
+    indices.push_back(std::countr_zero(rest));
+  return indices;
+}
+
 bool takes_part_in_xor(const std::vector<Digit>& digits, size_t index) {
-  return digits[index].xor_with >= 0 ||
-         std::ranges::any_of(digits, [&](const Digit& d) { return d.xor_with == static_cast<int>(index); });
+  return digits[index].xor_with >= 0 || std::ranges::any_of(digits, [&](const Digit& d) {
+           return index < 64 && (d.partners() >> index & 1) != 0;
+         });
 }
 
 bool continues(const Digit& low, const Digit& high) {
@@ -26,8 +34,8 @@ Layout::Layout(int rank, std::vector<Digit> digits) : rank_(rank), digits_(std::
   std::ranges::sort(by_stride, {}, &Digit::stride);
   for (const Digit& digit : by_stride) {
     ensure(digit.extent >= 1 && digit.axis < rank, "a layout digit is malformed");
-    if (digit.xor_with >= 0) {
-      const Digit& partner = digits_.at(digit.xor_with);
+    for (const int index : partners_of(digit)) {
+      const Digit& partner = digits_.at(index);
       ensure(partner.xor_with < 0 && partner.axis != kReplicated && partner.extent == digit.extent &&
                  is_power_of_two(digit.extent),
              "a layout XORs digits that do not match");
@@ -109,7 +117,11 @@ Layout Layout::canonical() const {
     }
   }
   for (Digit& digit : merged) {
-    if (digit.xor_with >= 0) digit.xor_with = new_index[digit.xor_with];
+    if (digit.xor_with < 0) continue;
+    uint64_t partners = 0;
+    for (const int index : partners_of(digit)) partners |= uint64_t{1} << new_index[index];
+    digit.xor_with = std::countr_zero(partners);
+    digit.also_xor_with = partners & (partners - 1);
   }
   return {rank_, std::move(merged)};
 }
@@ -126,7 +138,7 @@ std::string Layout::text() const {
     for (const Digit& digit : digits_) {
       if (digit.input != input) continue;
       part += fmt::format("{}{}", part.empty() ? "" : ", ", digit.extent);
-      if (digit.xor_with >= 0) part += fmt::format("^#{}", digit.xor_with);
+      for (const int index : partners_of(digit)) part += fmt::format("^#{}", index);
       part +=
           digit.axis == kReplicated ? " copies" : fmt::format(" -> axis{} * {}", digit.axis, digit.stride);
     }

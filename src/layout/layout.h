@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,7 +18,7 @@
 //     register:  2 -> column * 1,  2 -> row * 8
 //     thread:    4 -> column * 2,  8 -> row * 1          so slot 3 of thread 6 holds (9, 5)
 //
-// A digit may first be XORed with another digit, which is how shared tiles are swizzled. Extents need not be
+// A digit may first be XORed with other digits, which is how shared tiles are swizzled. Extents need not be
 // powers of two. The digits of an axis may cover more than the tile; positions beyond it are padding.
 namespace tilewright::layout {
 
@@ -32,7 +33,11 @@ struct Digit {
   int64_t stride = 0;
   /// Index of a digit of the same power-of-two extent, itself not XORed, or -1.
   int xor_with = -1;
+  /// A bit for the index of each further such digit.
+  uint64_t also_xor_with = 0;
 
+  /// A bit for every digit that it is XORed with.
+  uint64_t partners() const { return xor_with < 0 ? 0 : also_xor_with | uint64_t{1} << xor_with; }
   bool operator==(const Digit&) const = default;
 };
 
@@ -89,7 +94,8 @@ class Layout {
       const Digit& digit = digits_[i];
       if (digit.axis == kReplicated) continue;
       V value = digit_of(position, i);
-      if (digit.xor_with >= 0) value = value ^ digit_of(position, digit.xor_with);
+      for (uint64_t rest = digit.partners(); rest != 0; rest &= rest - 1)
+        value = value ^ digit_of(position, std::countr_zero(rest));
       element[digit.axis] = element[digit.axis] + value * V(digit.stride);
     }
     return element;
@@ -106,7 +112,8 @@ class Layout {
       const Digit& digit = digits_[i];
       if (digit.axis == kReplicated) continue;
       V value = part(digit);
-      if (digit.xor_with >= 0) value = value ^ part(digits_[digit.xor_with]);
+      for (uint64_t rest = digit.partners(); rest != 0; rest &= rest - 1)
+        value = value ^ part(digits_[std::countr_zero(rest)]);
       position[digit.input] = position[digit.input] + value * V(weight(i));
     }
     return position;

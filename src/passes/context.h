@@ -19,6 +19,8 @@ struct Budget {
   int staging_buffers = 2;
   /// A persistent kernel's stages are never dead, so nothing else can reuse them.
   bool persistent = true;
+  /// Direct copies need a tile for each stage, where copies through registers need one in all.
+  bool direct_copies = false;
 };
 
 /// The kernel's tiles do not fit in the target's shared memory.
@@ -66,6 +68,9 @@ struct Context {
   std::set<ir::Buffer> unmasked;
   /// Those of them whose accesses lie within 2^30 bytes after an element, with its indices.
   std::map<ir::Buffer, std::vector<Expr>> windows;
+  /// Staged tiles that direct copies fill. Until the layout is final, these variables stand for the element
+  /// that belongs where a lane lands.
+  std::map<ir::Buffer, std::vector<Expr>> landing_elements;
 
   /// What one extra thread runs for each tile, beside `kernel.body`.
   ir::Block producer;

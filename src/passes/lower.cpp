@@ -85,7 +85,6 @@ ir::Function lower(const ir::Function& function, const LowerOptions& options) {
   for (size_t index = 0; index < result.kernels.size(); ++index) {
     for (const ir::Use& use : ir::uses_in(result.kernels[index].body)) {
       if (use.buffer->parameter < 0) continue;
-      result.parameters[use.buffer->parameter].read |= use.reads;
       result.parameters[use.buffer->parameter].written |= use.writes;
     }
     for (const Budget& budget : kBudgets) {

@@ -15,7 +15,7 @@ void adopt_stated_layouts(Context& context);
 /// where the program's own do not fit. A gemm that no instruction suits becomes loops of FMAs.
 void choose_instructions(Context& context);
 
-/// Gives every shared tile its layout.
+/// Gives every shared tile the layout that TMA and wgmma would need. `solve_swizzles` may replace it.
 void choose_shared_layouts(Context& context);
 
 /// Moves pipelined copies to a producer thread, which feeds a ring of stages by tensor copies.
@@ -49,6 +49,12 @@ void lower_tile_statements(Context& context);
 
 /// Turns the consecutive, aligned accesses of vectorized loops into wide moves.
 void vectorize_loops(Context& context);
+
+/// Gives each shared tile whose layout is the compiler's to choose the one with the fewest bank conflicts.
+void solve_swizzles(Context& context);
+
+/// Makes each lane of a direct copy fetch the element that the tile's layout keeps where the lane lands.
+void fold_swizzles(Context& context);
 
 /// Replaces each shared tile whose stated layout is an index expression with a plain array.
 void apply_free_layouts(Context& context);
