@@ -6,6 +6,7 @@
 #include "compiler/options.h"
 #include "numeric/dtype.h"
 #include "ops/matmul_cost.h"
+#include "ops/matmul_operands.h"
 #include "support/diagnostics.h"
 #include "tilewright/ops.h"
 
@@ -28,16 +29,6 @@ void check_matrix(const TensorView& matrix, std::string_view name) {
   }
 }
 
-void check_shapes(const TensorView& a, const TensorView& b, const std::optional<TensorView>& out) {
-  check_matrix(a, "a");
-  check_matrix(b, "b");
-  if (a.shape[1] != b.shape[0]) {
-    fail<ArgumentError>("matmul needs a [M, K] and b [K, N], but 'a' has shape [{}] and 'b' has shape [{}]",
-                        fmt::join(a.shape, ", "), fmt::join(b.shape, ", "));
-  }
-  if (out) check_matrix(*out, "out");
-}
-
 bool is_byte_integer(DType type) { return type == Int8 || type == UInt8; }
 
 void check_input_types(DType a, DType b) {
@@ -48,6 +39,18 @@ void check_input_types(DType a, DType b) {
       "ones, "
       "but 'a' has dtype {} and 'b' has dtype {}",
       name_of(a), name_of(b));
+}
+
+}  // namespace
+
+void check_shapes(const TensorView& a, const TensorView& b, const std::optional<TensorView>& out) {
+  check_matrix(a, "a");
+  check_matrix(b, "b");
+  if (a.shape[1] != b.shape[0]) {
+    fail<ArgumentError>("matmul needs a [M, K] and b [K, N], but 'a' has shape [{}] and 'b' has shape [{}]",
+                        fmt::join(a.shape, ", "), fmt::join(b.shape, ", "));
+  }
+  if (out) check_matrix(*out, "out");
 }
 
 DType result_type(DType input, const std::optional<TensorView>& out, const MatmulOptions& options) {
@@ -63,7 +66,6 @@ DType result_type(DType input, const std::optional<TensorView>& out, const Matmu
   return type;
 }
 
-/// The stride of an axis with one element, or none, says nothing.
 Order order_of(const TensorView& matrix, Order preferred) {
   const auto& shape = matrix.shape;
   const bool row_major = matrix.strides.empty() || matrix.strides[1] == 1 || shape[1] <= 1;
@@ -73,6 +75,8 @@ Order order_of(const TensorView& matrix, Order preferred) {
   if (row_major) return Order::RowMajor;
   return column_major ? Order::ColumnMajor : Order::Strided;
 }
+
+namespace {
 
 struct Recipe {
   MatmulProblem problem;

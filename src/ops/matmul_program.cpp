@@ -1,10 +1,10 @@
 #include "ops/matmul_program.h"
 
 #include "numeric/dtype.h"
+#include "ops/matmul_operands.h"
 #include "tilewright/language.h"
 
 namespace tilewright::ops {
-namespace {
 
 namespace T = lang;
 
@@ -14,6 +14,8 @@ T::Buffer declare(const std::string& name, Matrix matrix, const Expr& rows, cons
   const Expr across = matrix.order == Order::RowMajor ? Expr(1) : T::dynamic_stride(name + "_column_stride");
   return T::tensor(name, {rows, columns}, matrix.type, {down, across});
 }
+
+namespace {
 
 /// An operand seen with its contiguous axis last, which is how its tiles are kept.
 struct Factor {
