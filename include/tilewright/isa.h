@@ -20,6 +20,7 @@ struct Options {
   /// RDNA's instructions run on 32 or 64 lanes. 0 means the target's own count.
   int lanes = 0;
   /// RDNA's iu8 and iu4 instructions take either sign for each operand. Absent means signed.
+  /// f8f6f4 instructions take any fp8, fp6 or fp4 format for each. Absent means float8_e4m3fn.
   std::optional<DType> a_type;
   std::optional<DType> b_type;
 };
@@ -49,6 +50,8 @@ class Instruction {
   DType b_type() const;
   /// Also C's type.
   DType d_type() const;
+  /// How many elements of K share a float8_e8m0fnu scale, or 0 if it takes no scales.
+  int scale_block() const;
   /// Whether the result is exact, or follows a rule that reproduces results captured from this chip.
   bool confirmed() const;
 
@@ -59,14 +62,18 @@ class Instruction {
 
   /// D's registers from those of A, B and C: little-endian bytes, lane after lane. A B that is never in
   /// registers (wgmma) is a row-major n x k matrix instead. D's unused slots keep C's bits.
-  /// Throws ArgumentError for a wrong size, or if lanes that hold the same element differ.
+  /// A scale is one byte for each lane: lane r + m * j has that of block j of A's row, or B's column, r.
+  /// Scales that are left out are 1. Throws ArgumentError for a wrong size, or if lanes that hold the same
+  /// element differ.
   std::vector<std::byte> execute(std::span<const std::byte> a, std::span<const std::byte> b,
-                                 std::span<const std::byte> c) const;
+                                 std::span<const std::byte> c, std::span<const std::byte> a_scales = {},
+                                 std::span<const std::byte> b_scales = {}) const;
 
-  /// One element of D from k elements of A, k of B and one of C, all as unsigned bit patterns.
+  /// One element of D from k elements of A, k of B and one of C, all as unsigned bit patterns, and from
+  /// a scale for each block of K.
   /// Throws ArgumentError for a wrong count, or a pattern wider than its type.
-  std::uint64_t dot(std::span<const std::uint64_t> a, std::span<const std::uint64_t> b,
-                    std::uint64_t c) const;
+  std::uint64_t dot(std::span<const std::uint64_t> a, std::span<const std::uint64_t> b, std::uint64_t c,
+                    std::span<const std::byte> a_scales = {}, std::span<const std::byte> b_scales = {}) const;
 
  private:
   struct State;

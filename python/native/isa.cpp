@@ -22,9 +22,15 @@ std::span<const std::byte> span_of(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
 }
 
-nb::bytes execute(const Instruction& self, nb::handle a, nb::handle b, nb::handle c) {
+nb::bytes to_scales(nb::handle object, std::string_view name) {
+  return object.is_none() ? nb::bytes("") : to_bytes(object, name);
+}
+
+nb::bytes execute(const Instruction& self, nb::handle a, nb::handle b, nb::handle c, nb::handle a_scale,
+                  nb::handle b_scale) {
   const std::vector<std::byte> d =
-      self.execute(span_of(to_bytes(a, "a")), span_of(to_bytes(b, "b")), span_of(to_bytes(c, "c")));
+      self.execute(span_of(to_bytes(a, "a")), span_of(to_bytes(b, "b")), span_of(to_bytes(c, "c")),
+                   span_of(to_scales(a_scale, "a_scale")), span_of(to_scales(b_scale, "b_scale")));
   return nb::bytes(d.data(), d.size());
 }
 
@@ -40,8 +46,10 @@ std::vector<std::uint64_t> to_patterns(const nb::iterable& objects) {
   return patterns;
 }
 
-std::uint64_t dot(const Instruction& self, const nb::iterable& a, const nb::iterable& b, nb::handle c) {
-  return self.dot(to_patterns(a), to_patterns(b), to_pattern(c));
+std::uint64_t dot(const Instruction& self, const nb::iterable& a, const nb::iterable& b, nb::handle c,
+                  nb::handle a_scale, nb::handle b_scale) {
+  return self.dot(to_patterns(a), to_patterns(b), to_pattern(c), span_of(to_scales(a_scale, "a_scale")),
+                  span_of(to_scales(b_scale, "b_scale")));
 }
 
 nb::object to_tuple(const std::optional<isa::Element>& element, int blocks) {
@@ -75,13 +83,15 @@ void bind_isa(nb::module_& m) {
       .def_prop_ro("a_type", &Instruction::a_type)
       .def_prop_ro("b_type", &Instruction::b_type)
       .def_prop_ro("d_type", &Instruction::d_type)
+      .def_prop_ro("scale_block", &Instruction::scale_block, "Elements of K that share a scale, or 0.")
       .def_prop_ro("confirmed", &Instruction::confirmed,
                    "Whether it is exact, or captures confirm its rounding.")
       .def("layout", &layout, "operand"_a,
            "[lane][slot] -> (row, column), (row, column, block) or None, for 'A', 'B' or 'D'.")
-      .def("execute", &execute, "a"_a, "b"_a, "c"_a,
-           "D's registers from the others', as bytes, lane after lane.")
-      .def("dot", &dot, "a"_a, "b"_a, "c"_a, "One element of D from k, k and one bit patterns.")
+      .def("execute", &execute, "a"_a, "b"_a, "c"_a, "a_scale"_a = nb::none(), "b_scale"_a = nb::none(),
+           "D's registers from the others', as bytes, lane after lane. A scale is a byte a lane.")
+      .def("dot", &dot, "a"_a, "b"_a, "c"_a, "a_scale"_a = nb::none(), "b_scale"_a = nb::none(),
+           "One element of D from k, k and one bit patterns. A scale is a byte for each block of K.")
       .def("__repr__", [](const Instruction& self) {
         return fmt::format("<Instruction {} on {}>", self.name(), self.chip());
       });

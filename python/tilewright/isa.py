@@ -24,7 +24,8 @@ def instruction(
 ) -> Instruction:
     """The instruction with the vendor's spelling `name`. `chip` picks another chip's rounding.
 
-    RDNA's instructions run on 32 lanes and take signed integers, unless the other options say otherwise.
+    RDNA's instructions run on 32 lanes and take signed integers, and f8f6f4 ones take float8_e4m3fn, unless
+    the other options say otherwise.
     """
     return _native.instruction(name, target, chip or "", lanes or 0, _type(a_type), _type(b_type))
 

@@ -2,9 +2,11 @@
 // arithmetic.
 #include <cstring>
 #include <mutex>
+#include <numeric>
 
 #include "amdgcn/decoder.h"
 #include "amdgcn/wave.h"
+#include "arch/amd_operands.h"
 #include "numeric/packed.h"
 #include "support/diagnostics.h"
 
@@ -20,8 +22,8 @@ class Fragment {
   /// With `transposed`, the layout's rows are the matrix's columns.
   Fragment(const layout::Layout& layout, DType type, int rows, int columns, bool transposed, int lanes)
       : bits_(bits_of(type)), block_bytes_(rows * columns * bits_ / 8) {
-    // A double moves as two words, which are in different registers.
-    const int pieces = bits_ == 64 ? 2 : 1;
+    // An element moves in pieces that never straddle two registers.
+    const int pieces = bits_ / std::gcd(bits_, 32);
     bits_ /= pieces;
     std::vector<bool> seen(8 * sizeof(Dense) / bits_);
     for (int lane = 0; lane < std::min<int>(lanes, layout.size(layout::Input::Thread)); ++lane) {
@@ -91,6 +93,9 @@ struct Fragments {
   Fragment a;
   Fragment b;
   Fragment d;
+  /// As arch::scale_places gives them, if it takes scales.
+  std::vector<int> a_scales;
+  std::vector<int> b_scales;
 };
 
 const Fragments& fragments_of(const arch::Instruction& record) {
@@ -101,8 +106,27 @@ const Fragments& fragments_of(const arch::Instruction& record) {
   Fragments fragments{{record.a, record.a_type, record.m, record.k, false, record.lanes},
                       {record.b.value(), record.b_type, record.n, record.k, true, record.lanes},
                       {record.d, record.d_type, record.m, record.n, false, record.lanes}};
+  if (record.scales) {
+    fragments.a_scales = arch::scale_places(record, 'A');
+    fragments.b_scales = arch::scale_places(record, 'B');
+  }
   return known.emplace(&record, std::move(fragments)).first->second;
 }
+
+/// One byte of a vector register in each lane, or the exponent of an inline float.
+struct ScaleSource {
+  Operand operand;
+  int byte = 0;
+
+  /// Returns `dense`, or null if the instruction takes no scales.
+  const uint8_t* gather(const Wave& wave, const std::vector<int>& places, uint8_t* dense) const {
+    for (size_t lane = 0; lane < places.size(); ++lane) {
+      dense[places[lane]] =
+          operand.is_vector() ? field(wave.v[operand.index][lane], 8 * byte, 8) : field(operand.value, 23, 8);
+    }
+    return places.empty() ? nullptr : dense;
+  }
+};
 
 struct Product {
   const arch::Instruction* record;
@@ -111,6 +135,8 @@ struct Product {
   Operand a;
   Operand b;
   Operand c;
+  ScaleSource a_scale;
+  ScaleSource b_scale;
 
   void operator()(Wave& wave) const {
     // MFMA ignores EXEC.
@@ -126,10 +152,14 @@ struct Product {
     fragments->a.gather(&wave.v[a.index], a_matrix);
     fragments->b.gather(&wave.v[b.index], b_matrix);
     c.is_vector() ? fragments->d.gather(&wave.v[c.index], sums) : fill(sums, wave.read(c));
+    std::array<uint8_t, kMostLanes> row_scales;
+    std::array<uint8_t, kMostLanes> column_scales;
     for (int block = 0; block < record->blocks; ++block) {
       unit.multiply_accumulate(record->m, &a_matrix[block * fragments->a.block_bytes()],
                                &b_matrix[block * fragments->b.block_bytes()],
-                               &sums[block * fragments->d.block_bytes()]);
+                               &sums[block * fragments->d.block_bytes()],
+                               a_scale.gather(wave, fragments->a_scales, row_scales.data()),
+                               b_scale.gather(wave, fragments->b_scales, column_scales.data()));
     }
     fragments->d.scatter(sums, &wave.v[d.index]);
   }
@@ -141,20 +171,52 @@ struct Product {
   }
 };
 
+DType format_in(Decoder& decoder, std::string_view modifier) {
+  const auto code = static_cast<size_t>(decoder.number(modifier).value_or(0));
+  if (code >= arch::amd::kF8f6f4Formats.size())
+    fail<KernelError>("{}:{} names no format of {}", modifier, code, decoder.name());
+  return arch::amd::kF8f6f4Formats.at(code);
+}
+
+const arch::Instruction* record_of(Decoder& decoder) {
+  const std::string_view name = decoder.name();
+  const Machine& machine = decoder.machine();
+  if (name.ends_with("_f8f6f4")) {
+    return &arch::find_instruction(
+        name, *machine.target, {.a_type = format_in(decoder, "cbsz"), .b_type = format_in(decoder, "blgp")});
+  }
+  const uint32_t signs = name.find("_iu") == std::string_view::npos ? 3 : decoder.bits("neg_lo");
+  return arch::instruction_of_mnemonic(*machine.target, name, machine.lanes, (signs & 1) != 0,
+                                       (signs & 2) != 0);
+}
+
+/// op_sel gives the low bit of each scale's byte number, and op_sel_hi the high one.
+void decode_scales(Decoder& decoder, Product& product) {
+  const uint32_t low = decoder.bits("op_sel");
+  const uint32_t high = decoder.bits("op_sel_hi", 3);
+  for (int index = 0; ScaleSource * scale : {&product.a_scale, &product.b_scale}) {
+    *scale = {decoder.source({Type::Kind::Float}),
+              static_cast<int>(field(high, index, 1) * 2 + field(low, index, 1))};
+    ++index;
+    const uint32_t exponent = field(scale->operand.value, 23, 8);
+    const bool is_float = scale->operand.kind == Operand::Kind::Constant && exponent != 0 && exponent != 255;
+    if (!scale->operand.is_vector() && !is_float)
+      fail<KernelError>("a scale of {} must be a vector register or an inline float", decoder.name());
+  }
+}
+
 }  // namespace
 
 Action decode_matrix(Decoder& decoder) {
   const std::string_view name = decoder.name();
   if (!name.starts_with("v_mfma_") && !name.starts_with("v_wmma_")) return {};
-  const uint32_t signs = name.find("_iu") == std::string_view::npos ? 3 : decoder.bits("neg_lo");
-  const Machine& machine = decoder.machine();
-  const arch::Instruction* record =
-      arch::instruction_of_mnemonic(*machine.target, name, machine.lanes, (signs & 1) != 0, (signs & 2) != 0);
+  const arch::Instruction* record = record_of(decoder);
   if (record == nullptr) return {};
   decoder.instruction().is_matrix = true;
   const Type sum{is_float(record->d_type) ? Type::Kind::Float : Type::Kind::Signed, bits_of(record->d_type)};
-  const Product product{record,           &fragments_of(*record), decoder.destination(),
-                        decoder.source(), decoder.source(),       decoder.source(sum)};
+  Product product{record,           &fragments_of(*record), decoder.destination(),
+                  decoder.source(), decoder.source(),       decoder.source(sum)};
+  if (record->scales) decode_scales(decoder, product);
   const bool known_sum = product.c.is_vector() || product.c.value == 0 || sum.bits > 16;
   if (!product.a.is_vector() || !product.b.is_vector() || !known_sum)
     fail<KernelError>("the executor does not know this form of {}", name);

@@ -48,7 +48,7 @@ std::string_view isa_name(DType type) {
 Builtin builtin_of(const Instruction& record, std::string call) {
   Builtin builtin{.call = std::move(call)};
   std::tie(builtin.a_element, builtin.a_count) = c_type(record.a, record.a_type);
-  std::tie(builtin.b_element, builtin.b_count) = c_type(record.a, record.b_type);
+  std::tie(builtin.b_element, builtin.b_count) = c_type(record.b.value(), record.b_type);
   std::tie(builtin.d_element, builtin.d_count) = c_type(record.d, record.d_type);
   return builtin;
 }

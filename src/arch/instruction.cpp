@@ -22,6 +22,13 @@ bool covers(const Instruction& record, const layout::Layout& layout, int rows, i
          layout.size(layout::Input::Register) * bits_of(type) % 32 == 0;
 }
 
+bool covers_blocks(const Instruction& record, const BlockScales& scales) {
+  const int blocks = record.k / scales.block;
+  return is_unpadded(scales.a, record.m, blocks) && is_unpadded(scales.b, blocks, record.n) &&
+         scales.a.size(layout::Input::Thread) == record.lanes &&
+         scales.b.size(layout::Input::Thread) == record.lanes;
+}
+
 class Catalogue {
  public:
   Catalogue() {
@@ -94,7 +101,8 @@ void check_record(const Instruction& record) {
       covers(record, record.a, record.m, record.k, record.a_type) &&
       covers(record, record.d, record.m, record.n, record.d_type) &&
       (record.b ? covers(record, *record.b, record.k, record.n, record.b_type) : record.asynchronous) &&
-      record.cycles > 0 && !record.targets.empty();
+      (!record.scales || covers_blocks(record, *record.scales)) && record.cycles > 0 &&
+      !record.targets.empty();
   if (!consistent) internal_error(fmt::format("the record of {} contradicts itself", record.name));
 }
 

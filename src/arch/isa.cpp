@@ -147,6 +147,33 @@ Bytes pack_patterns(const arch::Instruction& record, char operand, std::span<con
   return packed;
 }
 
+/// `count` scales, or none for an instruction that takes none.
+Bytes checked_scales(const arch::Instruction& record, char operand, std::span<const std::byte> given,
+                     int count) {
+  if (!record.scales && !given.empty()) {
+    fail<ArgumentError>("{} takes no scales, but got some for {}; the v_mfma_scale_ instructions do",
+                        record.name, operand);
+  }
+  if (!record.scales) return {};
+  if (given.empty()) return Bytes(count, static_cast<std::byte>(info_of(DType::Float8E8M0).bias));
+  if (std::ssize(given) != count) {
+    fail<ArgumentError>("{} takes {} bytes of scales for {} here, but got {}", record.name, count, operand,
+                        given.size());
+  }
+  return {given.begin(), given.end()};
+}
+
+Bytes scale_matrix(const arch::Instruction& record, char operand, std::span<const std::byte> given) {
+  const Bytes by_lane = checked_scales(record, operand, given, record.lanes);
+  if (by_lane.empty()) return {};
+  Bytes matrix(by_lane.size());
+  for (size_t lane = 0; const int place : arch::scale_places(record, operand))
+    matrix[place] = by_lane[lane++];
+  return matrix;
+}
+
+const std::byte* data_or_null(const Bytes& bytes) { return bytes.empty() ? nullptr : bytes.data(); }
+
 arch::InstructionForm form_of(const Options& options) {
   return {options.lanes, options.a_type, options.b_type};
 }
@@ -171,6 +198,11 @@ DType Instruction::a_type() const { return state_->record.a_type; }
 DType Instruction::b_type() const { return state_->record.b_type; }
 DType Instruction::d_type() const { return state_->record.d_type; }
 
+int Instruction::scale_block() const {
+  const auto& scales = state_->record.scales;
+  return scales ? scales->block : 0;
+}
+
 bool Instruction::confirmed() const {
   return arch::evidence_for(state_->record, chip()) != arch::Evidence::Unconfirmed;
 }
@@ -178,28 +210,37 @@ bool Instruction::confirmed() const {
 Table Instruction::layout(char operand) const { return table_of(state_->record, operand); }
 
 Bytes Instruction::execute(std::span<const std::byte> a, std::span<const std::byte> b,
-                           std::span<const std::byte> c) const {
+                           std::span<const std::byte> c, std::span<const std::byte> a_scales,
+                           std::span<const std::byte> b_scales) const {
   const arch::Instruction& record = state_->record;
   const Fragment accumulator(record, 'C');
   const Bytes a_matrices = Fragment(record, 'A').to_matrices(a);
   const Bytes b_matrices = read_b(record, b);
   Bytes d_matrices = accumulator.to_matrices(c);
+  const Bytes row_scales = scale_matrix(record, 'A', a_scales);
+  const Bytes column_scales = scale_matrix(record, 'B', b_scales);
   const arch::MatrixUnit unit(record, chip());
   for (int block = 0; block < record.blocks; ++block) {
     const auto start = [&](auto& matrices) { return &matrices[matrices.size() / record.blocks * block]; };
-    unit.multiply_accumulate(record.m, start(a_matrices), start(b_matrices), start(d_matrices));
+    unit.multiply_accumulate(record.m, start(a_matrices), start(b_matrices), start(d_matrices),
+                             data_or_null(row_scales), data_or_null(column_scales));
   }
   Bytes d(c.begin(), c.end());
   accumulator.to_registers(d_matrices, d);
   return d;
 }
 
-uint64_t Instruction::dot(std::span<const uint64_t> a, std::span<const uint64_t> b, uint64_t c) const {
+uint64_t Instruction::dot(std::span<const uint64_t> a, std::span<const uint64_t> b, uint64_t c,
+                          std::span<const std::byte> a_scales, std::span<const std::byte> b_scales) const {
   const arch::Instruction& record = state_->record;
   const Bytes row = pack_patterns(record, 'A', a, record.a_type);
   const Bytes column = pack_patterns(record, 'B', b, record.b_type);
   check_pattern('C', c, record.d_type);
-  return numeric::dot(arch::dot_product_of(record, chip()), row.data(), column.data(), c);
+  const int blocks = record.k / numeric::kScaleBlock;
+  const Bytes row_scales = checked_scales(record, 'A', a_scales, blocks);
+  const Bytes column_scales = checked_scales(record, 'B', b_scales, blocks);
+  return numeric::dot(arch::dot_product_of(record, chip()), row.data(), column.data(), c,
+                      {data_or_null(row_scales), data_or_null(column_scales)});
 }
 
 Instruction instruction(std::string_view name, std::string_view target, const Options& options) {

@@ -46,6 +46,17 @@ void check_chip(const Target& target, std::string_view chip) {
   fail<ArgumentError>("chip '{}' cannot run {} code; choose {}", chip, target.name, fmt::join(able, " or "));
 }
 
+std::vector<int> scale_places(const Instruction& record, char operand) {
+  const BlockScales& scales = record.scales.value();
+  const int block_axis = operand == 'A' ? 1 : 0;
+  std::vector<int> places;
+  for (int lane = 0; lane < record.lanes; ++lane) {
+    const auto at = (operand == 'A' ? scales.a : scales.b).element_at<int64_t>({.thread = lane});
+    places.push_back(static_cast<int>(at[1 - block_axis] * (record.k / scales.block) + at[block_axis]));
+  }
+  return places;
+}
+
 MatrixUnit::MatrixUnit(const Instruction& instruction, std::string_view chip) {
   if (std::ranges::count(instruction.targets, own_target(chip).name) == 0) {
     fail<ArgumentError>("chip '{}' lacks the instruction '{}'; it needs {}", chip, instruction.name,
@@ -54,9 +65,11 @@ MatrixUnit::MatrixUnit(const Instruction& instruction, std::string_view chip) {
   multiplier_ = std::make_shared<numeric::Multiplier>(dot_product_of(instruction, chip), instruction.n);
 }
 
-void MatrixUnit::multiply_accumulate(int rows, const void* a, const void* b, void* d) const {
-  multiplier_->multiply_accumulate(rows, static_cast<const std::byte*>(a), static_cast<const std::byte*>(b),
-                                   static_cast<std::byte*>(d));
+void MatrixUnit::multiply_accumulate(int rows, const void* a, const void* b, void* d, const void* a_scales,
+                                     const void* b_scales) const {
+  const auto bytes = [](const void* array) { return static_cast<const std::byte*>(array); };
+  multiplier_->multiply_accumulate(rows, bytes(a), bytes(b), static_cast<std::byte*>(d),
+                                   {bytes(a_scales), bytes(b_scales)});
 }
 
 }  // namespace tilewright::arch

@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "arch/amd_operands.h"
 #include "arch/families.h"
+#include "numeric/dot.h"
 
 namespace tilewright::arch {
 namespace {
@@ -20,7 +23,8 @@ struct Shape {
 };
 
 /// CDNA3 renamed the instructions that it inherited, but their builtins keep CDNA2's names.
-enum class Naming { Cdna2, Inherited, Cdna3 };
+/// CDNA4's f8f6f4 instructions name no input types.
+enum class Naming { Cdna2, Inherited, Cdna3, F8f6f4, ScaledF8f6f4 };
 
 struct Forms {
   /// A and B may each be any of these.
@@ -28,13 +32,14 @@ struct Forms {
   std::vector<Shape> shapes;
   std::vector<std::string> targets;
   Naming naming;
-  /// Of one matrix core of the first target's chip.
+  /// Of one matrix core of the first target's chip. Without an 8-bit operand, f8f6f4 does twice as many.
   int products_per_cycle;
 };
 
 std::vector<Forms> all_forms() {
   using enum Naming;
   const std::vector<std::string> since_cdna3{"gfx942", "gfx950"};
+  const std::vector<DType> f8f6f4(kF8f6f4Formats.begin(), kF8f6f4Formats.end());
   const auto in_blocks = [](int k) { return std::vector<Shape>{{32, k, 2}, {16, k, 4}, {4, k, 16}}; };
   return {
       {{Float16}, {{16, 16}, {32, 8}}, {"gfx90a"}, Cdna2, 128},
@@ -67,18 +72,23 @@ std::vector<Forms> all_forms() {
       {{BFloat16}, {{16, 32}, {32, 16}}, {"gfx950"}, Cdna3, 512},
       {{Int8}, {{16, 64}, {32, 32}}, {"gfx950"}, Cdna3, 1024},
       {{Float8E4M3, Float8E5M2}, {{16, 32}, {32, 16}}, {"gfx950"}, Cdna3, 512},
+      {f8f6f4, {{16, 128}, {32, 64}}, {"gfx950"}, F8f6f4, 1024},
+      {f8f6f4, {{16, 128}, {32, 64}}, {"gfx950"}, ScaledF8f6f4, 1024},
   };
 }
 
 int slots_of_a(Shape shape) { return shape.m * shape.k * shape.blocks / kLanes; }
 
-/// Lanes count through the rows, then the blocks, then along K. Each holds one run of K.
-layout::Layout a_fragment(Shape shape) {
-  const int run = slots_of_a(shape);
+/// Lanes count through the rows, then the blocks, then along K. Each holds one run of K, or where that
+/// would be longer than 16 bytes of fp8, one in each half of K.
+layout::Layout a_fragment(Shape shape, DType type) {
+  const int run = is_fp8(type) ? std::min(slots_of_a(shape), 16) : slots_of_a(shape);
+  const int parts = slots_of_a(shape) / run;
   return fragment({{Register, run, kColumn, 1},
+                   {Register, parts, kColumn, shape.k / parts},
                    {Thread, shape.m, kRow, 1},
                    {Thread, shape.blocks, kBlock, 1},
-                   {Thread, shape.k / run, kColumn, run}});
+                   {Thread, shape.k / parts / run, kColumn, run}});
 }
 
 /// Lanes count through the columns, and the groups of lanes take turns at short runs of rows.
@@ -116,6 +126,41 @@ Builtin builtin(const Instruction& record, const std::string& name) {
   return made;
 }
 
+/// Lanes count through the rows and then the blocks of K.
+BlockScales block_scales(Shape shape) {
+  const layout::Layout a =
+      fragment({{Thread, shape.m, kRow, 1}, {Thread, shape.k / numeric::kScaleBlock, kColumn, 1}});
+  return {numeric::kScaleBlock, a, transposed(a)};
+}
+
+/// One builtin serves every form. It takes eight registers of any format.
+Builtin f8f6f4_builtin(const Instruction& record) {
+  const auto padded = [](std::string_view name, DType type) {
+    if (is_fp8(type)) return std::string(name);
+    return fmt::format("__builtin_shufflevector({0}, {0}, 0, 1, 2, 3, {1}, -1, -1)", name,
+                       bits_of(type) == 6 ? "4, 5" : "-1, -1");
+  };
+  const auto code = [](DType type) {
+    return std::ranges::find(kF8f6f4Formats, type) - kF8f6f4Formats.begin();
+  };
+  // Two constant zeros ask for no scales. A bit above the scale's byte keeps 2^-127 from being taken for
+  // that.
+  const std::string_view scales = record.scales ? "0, {a_scale} | 256, 0, {b_scale}" : "0, 0, 0, 0";
+  return builtin_of(
+      record,
+      fmt::format("__builtin_amdgcn_mfma_scale_f32_{0}x{0}x{1}_f8f6f4({2}, {3}, {{c}}, {4}, {5}, {6})",
+                  record.m, record.k, padded("{a}", record.a_type), padded("{b}", record.b_type),
+                  code(record.a_type), code(record.b_type), scales));
+}
+
+Instruction as_f8f6f4(Instruction made, bool scaled) {
+  made.name = fmt::format("v_mfma_{0}f32_{1}x{1}x{2}_f8f6f4", scaled ? "scale_" : "", made.m, made.k);
+  if (!is_fp8(made.a_type) && !is_fp8(made.b_type)) made.cycles /= 2;
+  if (scaled) made.scales = block_scales({made.m, made.k});
+  made.builtin = f8f6f4_builtin(made);
+  return made;
+}
+
 Instruction record(const Forms& forms, Shape shape, DType a, DType b) {
   const DType d = is_integer(a) ? Int32 : a == Float64 ? Float64 : Float32;
   Instruction made{.name = "v_" + spelling(shape, a, b, d, forms.naming == Naming::Cdna2),
@@ -127,27 +172,19 @@ Instruction record(const Forms& forms, Shape shape, DType a, DType b) {
                    .b_type = b,
                    .d_type = d,
                    .lanes = kLanes,
-                   .a = a_fragment(shape),
-                   .b = transposed(a_fragment(shape)),
+                   .a = a_fragment(shape, a),
+                   .b = transposed(a_fragment(shape, b)),
                    .d = d_fragment(shape, d),
                    .targets = forms.targets,
                    .cycles = shape.m * shape.m * shape.k * shape.blocks / forms.products_per_cycle};
+  const bool scaled = forms.naming == Naming::ScaledF8f6f4;
+  if (scaled || forms.naming == Naming::F8f6f4) return as_f8f6f4(std::move(made), scaled);
   made.builtin = builtin(made, spelling(shape, a, b, d, forms.naming != Naming::Cdna3));
   return made;
 }
 
 }  // namespace
 
-std::vector<Instruction> mfma_instructions() {
-  std::vector<Instruction> records;
-  for (const Forms& forms : all_forms()) {
-    for (const DType a : forms.inputs) {
-      for (const DType b : forms.inputs) {
-        for (const Shape shape : forms.shapes) records.push_back(record(forms, shape, a, b));
-      }
-    }
-  }
-  return records;
-}
+std::vector<Instruction> mfma_instructions() { return expand_rows(all_forms(), record); }
 
 }  // namespace tilewright::arch

@@ -60,16 +60,6 @@ Instruction record(const Forms& forms, Shape shape, DType a, DType b) {
 
 }  // namespace
 
-std::vector<Instruction> mma_sync_instructions() {
-  std::vector<Instruction> records;
-  for (const Forms& forms : all_forms()) {
-    for (const DType a : forms.inputs) {
-      for (const DType b : forms.inputs) {
-        for (const Shape shape : forms.shapes) records.push_back(record(forms, shape, a, b));
-      }
-    }
-  }
-  return records;
-}
+std::vector<Instruction> mma_sync_instructions() { return expand_rows(all_forms(), record); }
 
 }  // namespace tilewright::arch

@@ -77,6 +77,11 @@ std::vector<Entry> amd_entries() {
       {since_cdna3, "", {Float16, BFloat16}, Float32, Cdna3Sum{8}, "mi300x"},
       {since_cdna3, "", {TFloat32}, Float32, Cdna3Sum{4}, "mi300x"},
       {since_cdna3, "", fp8, Float32, Cdna3Sum{.step = 16, .splits_by_parity = true}, "mi300x"},
+      {{"mi355x"},
+       "",
+       {Float4E2M1, Float6E2M3, Float6E3M2},
+       Float32,
+       Cdna3Sum{.step = 16, .splits_by_parity = true}},
 
       {rdna, "", {Int4, UInt4, Int8, UInt8}, Int32, WrappingSum{}},
       {{"w7900"}, "", {Float16, BFloat16}, Float32, Rdna3Sum{}, "w7900"},

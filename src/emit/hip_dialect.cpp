@@ -122,17 +122,21 @@ class HipDialect final : public Dialect {
     const std::string body =
         declare("a", builtin.a_element, builtin.a_count) + declare("b", builtin.b_element, builtin.b_count) +
         declare("d", builtin.d_element, builtin.d_count) + "d = " +
-        fmt::format(fmt::runtime(builtin.call), fmt::arg("a", "a"), fmt::arg("b", "b"), fmt::arg("c", "d")) +
+        fmt::format(fmt::runtime(builtin.call), fmt::arg("a", "a"), fmt::arg("b", "b"), fmt::arg("c", "d"),
+                    fmt::arg("a_scale", "*(const unsigned char*)a_scale"),
+                    fmt::arg("b_scale", "*(const unsigned char*)b_scale")) +
         ";\n__builtin_memcpy(d_registers, &d, sizeof d);";
     // One mnemonic may serve several types.
     const std::string name =
         fmt::format("tw_{}_{}_{}", instruction.name, info_of(instruction.a_type).short_name,
                     info_of(instruction.b_type).short_name);
-    const std::string helper = prelude_.function(
-        "void", name, "void* d_registers, const void* a_registers, const void* b_registers", body);
-    const std::string d = operands.address(mma.d);
-    const std::string a = operands.address(mma.a.start);
-    return fmt::format("{}({}, {}, {})", helper, d, a, operands.address(mma.b.start));
+    std::string parameters = "void* d_registers, const void* a_registers, const void* b_registers";
+    if (instruction.scales) parameters += ", const void* a_scale, const void* b_scale";
+    std::string call = prelude_.function("void", name, parameters, body) + "(" + operands.address(mma.d);
+    for (const ir::Access& operand : {mma.a.start, mma.b.start, mma.a_scale, mma.b_scale}) {
+      if (operand.buffer) call += ", " + operands.address(operand);
+    }
+    return call + ")";
   }
 
   std::string statement(const ir::Sync& sync, Operands& /*operands*/) override {

@@ -40,8 +40,8 @@ const arch::Instruction* deepest(const MatrixEmitterOptions& options, std::pair<
                                  const arch::Target& target, int depth) {
   const arch::Instruction* best = nullptr;
   for (const arch::Instruction* record : arch::instructions_for(target)) {
-    const bool fits = record->tiles_on(target) && !record->asynchronous && record->m == kTile &&
-                      kTile % record->n == 0 && depth % record->k == 0 &&
+    const bool fits = record->tiles_on(target) && !record->asynchronous && !record->scales &&
+                      record->m == kTile && kTile % record->n == 0 && depth % record->k == 0 &&
                       ir::operand_types(*record) == inputs && record->d_type == options.accumulator_type;
     if (fits && (best == nullptr || record->k > best->k)) best = record;
   }

@@ -86,8 +86,8 @@ class Step {
        decltype(term_of) read)
       : count_(count), c_bits_(c), format_(format) {
     for (int i = 0; i < count; ++i) {
-      const Term x = read(a[first + i], a.info);
-      const Term y = read(b[first + i], b.info);
+      const Term x = with_scale(read(a[first + i], a.info), a, first + i);
+      const Term y = with_scale(read(b[first + i], b.info), b, first + i);
       has_nan_factor_ = has_nan_factor_ || x.value.is_nan() || y.value.is_nan();
       terms_.at(i) = multiply(x, y);
     }

@@ -109,9 +109,9 @@ int product_at(const AlignedSum& rule, int k, int position) {
   return (round * (k / rule.step) + position / rule.step) * rule.deal + position % rule.deal;
 }
 
-uint64_t dot(const DotProduct& product, const std::byte* a, const std::byte* b, uint64_t c) {
-  const Operand row{a, info_of(product.a_type)};
-  const Operand column{b, info_of(product.b_type)};
+uint64_t dot(const DotProduct& product, const std::byte* a, const std::byte* b, uint64_t c, Scales scales) {
+  const Operand row{a, info_of(product.a_type), scales.a};
+  const Operand column{b, info_of(product.b_type), scales.b};
   return std::visit([&](const auto& rule) { return evaluate(rule, product, row, column, c); }, product.rule);
 }
 

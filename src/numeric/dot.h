@@ -74,10 +74,26 @@ struct DotProduct {
   DotRule rule;
 };
 
+/// Elements of K that share a scale.
+constexpr int kScaleBlock = 32;
+
+/// The float8_e8m0fnu scales of A's rows and of B's columns, k / kScaleBlock for each, or two nulls. Only
+/// Cdna3Sum takes them: a scale adds to the exponent of each element in its block.
+struct Scales {
+  const std::byte* a = nullptr;
+  const std::byte* b = nullptr;
+
+  Scales from(int row, int column, int k) const {
+    if (a == nullptr) return {};
+    return {a + row * (k / kScaleBlock), b + column * (k / kScaleBlock)};
+  }
+};
+
 /// Which of the `k` products is the `position`th that the steps consume.
 int product_at(const AlignedSum& rule, int k, int position);
 
 /// The definition of every rule. `a` and `b` are k packed elements each; `c` and the result are bit patterns.
-std::uint64_t dot(const DotProduct& product, const std::byte* a, const std::byte* b, std::uint64_t c);
+std::uint64_t dot(const DotProduct& product, const std::byte* a, const std::byte* b, std::uint64_t c,
+                  Scales scales = {});
 
 }  // namespace tilewright::numeric

@@ -12,7 +12,7 @@ namespace tilewright::numeric {
 template <class Float>
 struct FmaKernel {
   TILEWRIGHT_INLINE static void run(const Multiplier::Plan& plan, int rows, const std::byte* a,
-                                    const std::byte* b, std::byte* d) {
+                                    const std::byte* b, std::byte* d, Scales /*scales*/) {
     constexpr int kBits = sizeof(Float) * 8;
     const size_t k = plan.product.k;
     const size_t n = plan.n;

@@ -15,22 +15,23 @@ namespace {
 using Plan = Multiplier::Plan;
 
 template <class Kernel>
-void run_baseline(const Plan& plan, int rows, const std::byte* a, const std::byte* b, std::byte* d) {
-  Kernel::run(plan, rows, a, b, d);
+void run_baseline(const Plan& plan, int rows, const std::byte* a, const std::byte* b, std::byte* d,
+                  Scales scales) {
+  Kernel::run(plan, rows, a, b, d, scales);
 }
 
 #ifdef __x86_64__
 template <class Kernel>
 [[gnu::target("avx2,fma")]] void run_avx2(const Plan& plan, int rows, const std::byte* a, const std::byte* b,
-                                          std::byte* d) {
-  Kernel::run(plan, rows, a, b, d);
+                                          std::byte* d, Scales scales) {
+  Kernel::run(plan, rows, a, b, d, scales);
 }
 
 template <class Kernel>
 [[gnu::target("avx512f,avx512dq,avx512bw,avx512vl")]] void run_avx512(const Plan& plan, int rows,
                                                                       const std::byte* a, const std::byte* b,
-                                                                      std::byte* d) {
-  Kernel::run(plan, rows, a, b, d);
+                                                                      std::byte* d, Scales scales) {
+  Kernel::run(plan, rows, a, b, d, scales);
 }
 #endif
 
@@ -55,8 +56,9 @@ Multiplier::Kernel fma_kernel([[maybe_unused]] Simd simd) {
 bool suits_vectors(const DotProduct& product) {
   const DTypeInfo& a = info_of(product.a_type);
   const DTypeInfo& b = info_of(product.b_type);
-  if (a.bits < 8 || a.bits != b.bits || std::max(a.fraction_bits, b.fraction_bits) > 10 ||
-      product.k % 4 != 0 || product.k > kLongestK) {
+  const bool has_narrow_forms = std::holds_alternative<Cdna3Sum>(product.rule);
+  if (!has_narrow_forms && (a.bits < 8 || a.bits != b.bits)) return false;
+  if (std::max(a.fraction_bits, b.fraction_bits) > 10 || product.k % 4 != 0 || product.k > kLongestK) {
     return false;
   }
   if (std::holds_alternative<WrappingSum>(product.rule)) return a.bits == 8 && product.d_type == DType::Int32;
@@ -83,7 +85,8 @@ Multiplier::Kernel fast_kernel(const DotProduct& product, int n, Simd simd) {
   return std::holds_alternative<FmaChain>(product.rule) || suits_vectors(product) ? kernel : nullptr;
 }
 
-void run_scalar(const Plan& plan, int rows, const std::byte* a, const std::byte* b, std::byte* d) {
+void run_scalar(const Plan& plan, int rows, const std::byte* a, const std::byte* b, std::byte* d,
+                Scales scales) {
   const DotProduct& product = plan.product;
   const size_t a_row_bytes = product.k * bits_of(product.a_type) / 8;
   const size_t b_row_bytes = product.k * bits_of(product.b_type) / 8;
@@ -91,7 +94,9 @@ void run_scalar(const Plan& plan, int rows, const std::byte* a, const std::byte*
   for (int row = 0, index = 0; row < rows; ++row) {
     for (int column = 0; column < plan.n; ++column, ++index) {
       const uint64_t c = load_packed(d, index, d_bits);
-      store_packed(d, index, d_bits, dot(product, a + row * a_row_bytes, b + column * b_row_bytes, c));
+      store_packed(d, index, d_bits,
+                   dot(product, a + row * a_row_bytes, b + column * b_row_bytes, c,
+                       scales.from(row, column, product.k)));
     }
   }
 }
@@ -117,13 +122,15 @@ Multiplier::Multiplier(const DotProduct& product, int n, Simd simd)
   }
 }
 
-void Multiplier::multiply_accumulate(int rows, const std::byte* a, const std::byte* b, std::byte* d) const {
+void Multiplier::multiply_accumulate(int rows, const std::byte* a, const std::byte* b, std::byte* d,
+                                     Scales scales) const {
   const size_t a_row_bytes = plan_.product.k * bits_of(plan_.product.a_type) / 8;
   const size_t d_row_bytes = plan_.n * bits_of(plan_.product.d_type) / 8;
   for (int row = 0, count = 0; row < rows; row += count) {
     const bool in_vectors = vector_kernel_ != nullptr && rows - row >= kRowsAtOnce;
     count = in_vectors ? std::min((rows - row) / kRowsAtOnce * kRowsAtOnce, kMostRows) : rows - row;
-    (in_vectors ? vector_kernel_ : run_scalar)(plan_, count, a + row * a_row_bytes, b, d + row * d_row_bytes);
+    (in_vectors ? vector_kernel_ : run_scalar)(plan_, count, a + row * a_row_bytes, b, d + row * d_row_bytes,
+                                               scales.from(row, 0, plan_.product.k));
   }
 }
 

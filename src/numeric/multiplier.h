@@ -23,13 +23,15 @@ class Multiplier {
     /// The k of each product, in the order that the steps consume them.
     std::vector<int> order;
   };
-  using Kernel = void (*)(const Plan& plan, int rows, const std::byte* a, const std::byte* b, std::byte* d);
+  using Kernel = void (*)(const Plan& plan, int rows, const std::byte* a, const std::byte* b, std::byte* d,
+                          Scales scales);
 
   /// `simd` must be one of `host_simd()`. It changes the speed and never the result.
   Multiplier(const DotProduct& product, int n, Simd simd = host_simd().back());
 
   /// d (rows x n) += a (rows x k) times b (n x k), all dense and row-major.
-  void multiply_accumulate(int rows, const std::byte* a, const std::byte* b, std::byte* d) const;
+  void multiply_accumulate(int rows, const std::byte* a, const std::byte* b, std::byte* d,
+                           Scales scales = {}) const;
 
  private:
   Plan plan_;

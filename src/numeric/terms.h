@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "numeric/dot.h"
 #include "numeric/float_format.h"
 #include "numeric/packed.h"
 #include "support/integers.h"
@@ -14,6 +15,7 @@ namespace tilewright::numeric {
 struct Operand {
   const std::byte* data;
   const DTypeInfo& info;
+  const std::byte* scales = nullptr;
 
   uint64_t operator[](int index) const { return load_packed(data, index, info.bits); }
 };
@@ -40,6 +42,13 @@ inline Term multiply(const Term& a, const Term& b) {
     return {{x.is_zero() || y.is_zero() ? Kind::Nan : Kind::Infinite, negative}};
   return {{Kind::Finite, negative, x.scale + y.scale, x.significand * y.significand},
           a.exponent + b.exponent};
+}
+
+/// `term`, which is element `index` of the operand, times the scale of its block.
+inline Term with_scale(const Term& term, const Operand& operand, int index) {
+  if (operand.scales == nullptr) return term;
+  const auto bits = load_as<uint8_t>(operand.scales, index / kScaleBlock);
+  return multiply(term, term_of(bits, info_of(DType::Float8E8M0)));
 }
 
 /// The sum, if any term is infinite or NaN.

@@ -14,7 +14,7 @@ namespace tilewright::numeric {
 /// Kernels take a multiple of kRowsAtOnce rows, up to kMostRows, and K up to kLongestK.
 constexpr int kRowsAtOnce = 4;
 constexpr int kMostRows = 16;
-constexpr int kLongestK = 64;
+constexpr int kLongestK = 128;
 
 template <class V>
 using PerRow = V[kRowsAtOnce];
@@ -76,6 +76,16 @@ struct VectorSum {
   TILEWRIGHT_INLINE static Factor factor(const Float& value, const DTypeInfo& format) {
     return {value, exponent_of(value, 1 - format.bias)};
   }
+
+  /// Times float8_e8m0fnu scales. One that might take a product out of float32's range counts as special.
+  TILEWRIGHT_INLINE static Factor scaled(const Factor& x, const Int& scale) {
+    constexpr int kReach = 40;
+    const Int power = scale - 127;
+    const Int is_far = (L::below(power, -kReach) | L::above(power, kReach)) & ~is_zero(x.exponent);
+    const Int near = L::min(L::max(power, L::all(-kReach)), L::all(kReach));
+    return {x.value * L::power_of_two(near),
+            x.exponent + near + ((is_far | L::above(scale, 254)) & kSpecial)};
+  }
 };
 
 // A template does not see the names in a base that depends on W.
@@ -95,7 +105,7 @@ class VectorWrappingSum : public VectorSum<W> {
  public:
   TILEWRIGHT_INLINE explicit VectorWrappingSum(const Multiplier::Plan&) {}
 
-  // A sum of 64 products of bytes stays below 2^24.
+  // A sum of 128 products of bytes stays below 2^24.
   TILEWRIGHT_INLINE static void add(const Factors& factors, PerRow<Float>& sum, Int&) {
     PerRow<Float> products{};
     for (int k = 0; k < factors.k; ++k) {
@@ -112,15 +122,17 @@ template <int W, template <int> class Sum>
 class VectorKernel {
  public:
   TILEWRIGHT_INLINE static void run(const Multiplier::Plan& plan, int rows, const std::byte* a,
-                                    const std::byte* b, std::byte* d) {
+                                    const std::byte* b, std::byte* d, Scales scales) {
     VectorKernel kernel(plan);
-    kernel.decode_rows(a, rows);
+    kernel.decode_rows(a, rows, scales.a);
     for (int column = 0; column < plan.n; column += W) {
-      const std::byte* b_columns = b + column * kernel.row_bytes_;
+      const std::byte* b_columns = b + column * kernel.b_row_bytes_;
       kernel.decode_columns(b_columns);
+      if (scales.b != nullptr) kernel.scale_columns(scales.from(0, column, plan.product.k).b);
       for (int row = 0; row < rows; row += kRowsAtOnce) {
-        kernel.add(
-            {row, a + row * kernel.row_bytes_, b_columns, d + (row * plan.n + column) * kernel.d_.bits / 8});
+        kernel.add({row, a + row * kernel.a_row_bytes_, b_columns,
+                    d + (row * plan.n + column) * kernel.d_.bits / 8,
+                    scales.from(row, column, plan.product.k)});
       }
     }
   }
@@ -138,6 +150,7 @@ class VectorKernel {
     const std::byte* a;
     const std::byte* b;
     std::byte* d;
+    Scales scales;
   };
 
   TILEWRIGHT_INLINE explicit VectorKernel(const Multiplier::Plan& plan)
@@ -146,14 +159,24 @@ class VectorKernel {
         d_(info_of(plan.product.d_type)),
         b_(info_of(plan.product.b_type)),
         k_(plan.product.k),
-        row_bytes_(plan.product.k * b_.bits / 8),
+        a_row_bytes_(plan.product.k * bits_of(plan.product.a_type) / 8),
+        b_row_bytes_(plan.product.k * b_.bits / 8),
         d_row_bytes_(plan.n * d_.bits / 8) {}
 
-  TILEWRIGHT_INLINE void decode_rows(const std::byte* a, int rows) {
+  /// W elements, `stride` apart.
+  TILEWRIGHT_INLINE static Bits gather(const std::byte* array, size_t first, size_t stride, int bits) {
+    Bits elements{};
+    for (int lane = 0; lane < W; ++lane) elements[lane] = load_packed(array, first + lane * stride, bits);
+    return elements;
+  }
+
+  TILEWRIGHT_INLINE void decode_rows(const std::byte* a, int rows, const std::byte* scales) {
     const DTypeInfo format = info_of(plan_.product.a_type);
     for (int i = 0; i < rows * k_; i += W) {
-      const Factor factor =
-          sum_.factor(L::to_float(L::load(a + i * format.bits / 8, format.bits), format), format);
+      const Bits bits =
+          format.bits < 8 ? gather(a, i, 1, format.bits) : L::load(a + i * format.bits / 8, format.bits);
+      Factor factor = sum_.factor(L::to_float(bits, format), format);
+      if (scales != nullptr) factor = sum_.scaled(factor, L::all(load_as<uint8_t>(scales, i / kScaleBlock)));
       std::memcpy(&a_values_[i], &factor.value, sizeof(Float));
       std::memcpy(&a_exponents_[i], &factor.exponent, sizeof(Int));
     }
@@ -162,7 +185,12 @@ class VectorKernel {
   // B is transposed in 32-bit words, each of which then yields several k.
   TILEWRIGHT_INLINE void decode_columns(const std::byte* b) {
     const DTypeInfo format = b_;
-    const int words = row_bytes_ / 4;
+    if (32 % format.bits != 0) {
+      for (int k = 0; k < k_; ++k)
+        b_factors_[k] = sum_.factor(L::to_float(gather(b, k, k_, format.bits), format), format);
+      return;
+    }
+    const int words = b_row_bytes_ / 4;
     for (int word = 0, k = 0; word < words; ++word) {
       Bits packed{};
 #pragma GCC unroll 16
@@ -170,6 +198,13 @@ class VectorKernel {
       for (int shift = 0; shift < 32; shift += format.bits, ++k) {
         b_factors_[k] = sum_.factor(L::to_float(packed >> shift, format), format);
       }
+    }
+  }
+
+  TILEWRIGHT_INLINE void scale_columns(const std::byte* scales) {
+    for (int first = 0; first < k_; first += kScaleBlock) {
+      const Int scale = (Int)gather(scales, first / kScaleBlock, k_ / kScaleBlock, 8);
+      for (int k = first; k < first + kScaleBlock; ++k) b_factors_[k] = sum_.scaled(b_factors_[k], scale);
     }
   }
 
@@ -198,8 +233,9 @@ class VectorKernel {
       if (unsure[lane] == 0) continue;
       for (int r = 0; r < kRowsAtOnce; ++r) {
         const uint64_t c = load_packed(block.d + r * d_row_bytes_, lane, d_.bits);
-        result[r][lane] = static_cast<uint32_t>(
-            dot(plan_.product, block.a + r * row_bytes_, block.b + lane * row_bytes_, c));
+        result[r][lane] = static_cast<uint32_t>(dot(plan_.product, block.a + r * a_row_bytes_,
+                                                    block.b + lane * b_row_bytes_, c,
+                                                    block.scales.from(r, lane, plan_.product.k)));
       }
     }
   }
@@ -209,7 +245,8 @@ class VectorKernel {
   const DTypeInfo& d_;
   const DTypeInfo& b_;
   std::ptrdiff_t k_;
-  int row_bytes_;
+  int a_row_bytes_;
+  int b_row_bytes_;
   int d_row_bytes_;
   Factor b_factors_[kLongestK];
   float a_values_[kMostRows * kLongestK];

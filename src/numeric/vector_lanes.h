@@ -99,6 +99,7 @@ struct Lanes {
     const Float value = to_float(magnitude - ((field - 1) << fraction_bits)) *
                         power_of_two(field - (format.bias + fraction_bits));
     const Bits finite = (Bits)value | (top & 0x80000000);
+    if (format.specials == Specials::Finite) return (Float)finite;
     if (format.specials == Specials::FiniteUnsignedZero)
       return (Float)(finite | (Bits)(below(magnitude, 1) & (Int)top >> 31));
     const int first_special =

@@ -109,8 +109,20 @@ class GemmExpansion {
   /// How many instructions' worth of K to load at once, where each lane fetches its own operands.
   int64_t k_pack() const {
     const arch::Instruction& instruction = *gemm_.plan.instruction;
-    const int64_t lane_bits = instruction.a.size(Input::Register) * bits_of(instruction.a_type);
-    return std::gcd(shape_.k / instruction.k, gemm_.k_pack != 0 ? gemm_.k_pack : ceil_div(128, lane_bits));
+    return std::gcd(shape_.k / instruction.k, gemm_.k_pack != 0 ? gemm_.k_pack : ceil_div(128, lane_bits()));
+  }
+
+  int64_t lane_bits() const {
+    const arch::Instruction& instruction = *gemm_.plan.instruction;
+    return instruction.a.size(Input::Register) * bits_of(instruction.a_type);
+  }
+
+  /// Renumbering K joins a lane's short runs into one read. It must be the same for A and B, and scales fix
+  /// it.
+  bool renumbers_k() const {
+    const arch::Instruction& instruction = *gemm_.plan.instruction;
+    return lane_bits() <= 128 && bits_of(instruction.a_type) == bits_of(instruction.b_type) &&
+           !instruction.scales;
   }
 
   /// Shared operands are loaded a few instructions deep at a time. Fragments are already in registers, whole.
@@ -121,6 +133,7 @@ class GemmExpansion {
     const GemmShape part{shape_.m, shape_.n, all_shared ? instruction.k * (packed ? k_pack() : 1) : shape_.k};
     const Layout a = a_layout(gemm_.plan, part, context_.threads);
     const Layout b = b_layout(gemm_.plan, part, context_.threads);
+    const bool in_runs = packed && renumbers_k();
     const std::pair<DType, DType> types = operand_types(instruction);
     ir::Block out = cleared();
     append(out, repeated("kk", shape_.k / part.k, [&](const Expr& index) {
@@ -128,9 +141,10 @@ class GemmExpansion {
              ir::Gemm slice = gemm_;
              slice.clear = false;
              slice.a = in_registers(k_slice(gemm_.a, !gemm_.transpose_a, index * part.k, part.k),
-                                    gemm_.transpose_a, types.first, packed ? with_k_in_runs(a, 1) : a, body);
-             slice.b = in_registers(k_slice(gemm_.b, gemm_.transpose_b, index * part.k, part.k),
-                                    gemm_.transpose_b, types.second, packed ? with_k_in_runs(b, 0) : b, body);
+                                    gemm_.transpose_a, types.first, in_runs ? with_k_in_runs(a, 1) : a, body);
+             slice.b =
+                 in_registers(k_slice(gemm_.b, gemm_.transpose_b, index * part.k, part.k), gemm_.transpose_b,
+                              types.second, in_runs ? with_k_in_runs(b, 0) : b, body);
              body.push_back({slice, where_});
              return body;
            }));

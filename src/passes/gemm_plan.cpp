@@ -63,6 +63,7 @@ std::optional<ir::GemmPlan> plan_gemm(const ir::Gemm& gemm, const Context& conte
   std::array<int64_t, 8> best_score{};
   for (const arch::Instruction* instruction : arch::instructions_for(context.target)) {
     if (!instruction->tiles_on(context.target)) continue;
+    if (instruction->scales.has_value() != (gemm.a_scale.buffer != nullptr)) continue;
     if (!gemm.instruction.empty() && gemm.instruction != instruction->name) continue;
     // A bfloat16 result is truncated after every few products, which only a user may ask for.
     if (gemm.instruction.empty() && instruction->d_type == DType::BFloat16) continue;

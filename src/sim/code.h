@@ -60,6 +60,9 @@ struct MatrixPlan {
   FragmentMap a;
   FragmentMap b;
   FragmentMap d;
+  /// As arch::scale_places gives them, if it takes scales.
+  std::vector<int> a_scales;
+  std::vector<int> b_scales;
 };
 
 enum class Opcode : std::uint8_t {
@@ -92,7 +95,7 @@ enum class Opcode : std::uint8_t {
   Move,
   /// source holds the registers and target the rows, whichever way the data goes.
   MatrixMove,
-  /// target (+)= source times other, where a tells whether to accumulate.
+  /// target (+)= source times other, where a tells whether to accumulate, and b and c are the scales.
   Mma,
   /// target is in shared memory and other is the barrier.
   TensorCopy,

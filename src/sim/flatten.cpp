@@ -106,8 +106,13 @@ class Flattener {
       code_.array(mma.d.buffer).watched = true;
       if (!mma.a.shared) code_.array(mma.a.start.buffer).watched = true;
     }
+    const auto scale = [&](const ir::Access& at) {
+      return code_.value_or(at.buffer ? ir::load(at.buffer, at.indices) : Expr(), 0);
+    };
     code_.emit({.opcode = Opcode::Mma,
                 .a = code_.value_or(mma.accumulate, 1),
+                .b = scale(mma.a_scale),
+                .c = scale(mma.b_scale),
                 .source = code_.place(mma.a.start),
                 .target = code_.place(mma.d),
                 .other = code_.place(mma.b.start),

@@ -135,6 +135,11 @@ class Rules {
     check_operand(instruction, mma.a, instruction.a_type);
     check_operand(instruction, mma.b, instruction.b_type);
     check_operand(instruction, {mma.d}, instruction.d_type);
+    for (const ir::Access& scale : {mma.a_scale, mma.b_scale}) {
+      require(instruction.scales.has_value() == (scale.buffer != nullptr), "{} takes {} scales",
+              instruction.name, instruction.scales ? "two" : "no");
+      if (scale.buffer) check_operand(instruction, {scale}, DType::Float8E8M0);
+    }
   }
 
   void operator()(const ir::TensorCopy& copy) const {
@@ -187,8 +192,9 @@ class Rules {
 
   void check_operand(const arch::Instruction& instruction, const ir::MmaOperand& operand, DType type) const {
     const ir::BufferNode& buffer = *operand.start.buffer;
-    const bool fits = buffer.dtype == type || (type == DType::TFloat32 && buffer.dtype == DType::Float32) ||
-                      (bits_of(type) < 8 && is_integer(buffer.dtype));
+    const bool fits = (buffer.dtype == type && !is_sub_byte(type)) ||
+                      (type == DType::TFloat32 && buffer.dtype == DType::Float32) ||
+                      (is_sub_byte(type) && is_integer(buffer.dtype) && !is_sub_byte(buffer.dtype));
     require(fits, "{} takes {}, but '{}' holds {}", instruction.name, name_of(type), buffer.name,
             name_of(buffer.dtype));
     require(buffer.space == (operand.shared ? Space::Shared : Space::Local), "{} expects '{}' in {}",

@@ -22,6 +22,15 @@ DescribedMatrix shared_b(const PendingMma& mma) {
           mma.operation->other.array->element_bytes};
 }
 
+using Scales = std::array<uint8_t, kMostLanes>;
+
+/// Returns `dense`, or null if the instruction takes no scales.
+const uint8_t* gather_scales(const Warp& warp, Register scales, const std::vector<int>& places,
+                             Scales& dense) {
+  for (int lane = 0; lane < std::ssize(places); ++lane) dense.at(places[lane]) = warp.read(scales, lane);
+  return places.empty() ? nullptr : dense.data();
+}
+
 /// Does the arithmetic for the instruction's threads, which start with `first`'s.
 void execute(const PendingMma& mma, const Warp& first) {
   Cluster& cluster = first.cluster();
@@ -53,7 +62,11 @@ void execute(const PendingMma& mma, const Warp& first) {
   } else {
     std::memset(d, 0, d_bytes);
   }
-  plan.unit.multiply_accumulate(plan.instruction->m, a, b, d);
+  Scales a_scales;
+  Scales b_scales;
+  plan.unit.multiply_accumulate(plan.instruction->m, a, b, d,
+                                gather_scales(first, mma.operation->b, plan.a_scales, a_scales),
+                                gather_scales(first, mma.operation->c, plan.b_scales, b_scales));
   scatter(plan.d, d, first.frames + mma.d, frame_bytes);
 }
 

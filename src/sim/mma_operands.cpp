@@ -60,7 +60,9 @@ MatrixPlan::MatrixPlan(const arch::Instruction& record, std::string_view chip)
       unit(record, chip),
       a(map_fragment(record.a, record.a_type, 1, record.k)),
       b(record.b ? map_fragment(*record.b, record.b_type, 0, record.k) : FragmentMap()),
-      d(map_fragment(record.d, record.d_type, 1, record.n)) {}
+      d(map_fragment(record.d, record.d_type, 1, record.n)),
+      a_scales(record.scales ? arch::scale_places(record, 'A') : std::vector<int>()),
+      b_scales(record.scales ? arch::scale_places(record, 'B') : std::vector<int>()) {}
 
 void gather(const FragmentMap& map, const std::byte* registers, int64_t frame_bytes, std::byte* dense) {
   for_pieces(map, frame_bytes, [=](int64_t slot, int element, auto size) {

@@ -20,15 +20,16 @@ std::string kernel_of(const Instruction& record, size_t index) {
   return fmt::format(
       R"(extern "C" __attribute__((global, target("wavefrontsize{}"))) void kernel_{}(void* a, void* b, void* d) {{
            {} {} {}
-           static_assert(sizeof(A) == {} && sizeof(B) == sizeof(A) && sizeof(D) == {});
+           static_assert(sizeof(A) == {} && sizeof(B) == {} && sizeof(D) == {});
            const int i = __builtin_amdgcn_workitem_id_x();
            ((D*)d)[i] = {};
          }})",
       record.lanes, index, type_of("A", builtin.a_element, builtin.a_count),
       type_of("B", builtin.b_element, builtin.b_count), type_of("D", builtin.d_element, builtin.d_count),
-      bytes_in_a_lane(record.a, record.a_type), bytes_in_a_lane(record.d, record.d_type),
+      bytes_in_a_lane(record.a, record.a_type), bytes_in_a_lane(record.b.value(), record.b_type),
+      bytes_in_a_lane(record.d, record.d_type),
       fmt::format(fmt::runtime(builtin.call), fmt::arg("a", "((A*)a)[i]"), fmt::arg("b", "((B*)b)[i]"),
-                  fmt::arg("c", "((D*)d)[i]")));
+                  fmt::arg("c", "((D*)d)[i]"), fmt::arg("a_scale", "0"), fmt::arg("b_scale", "0")));
 }
 
 /// The first matrix instruction after the kernel's label.
@@ -38,7 +39,27 @@ std::string matrix_line(const std::string& assembly, size_t index) {
   return assembly.substr(start, assembly.find('\n', start) - start);
 }
 
-TEST(Builtins, EachCompilesToItsMnemonicAndSigns) {
+/// As the CDNA4 manual numbers them.
+DType format_in(const std::string& line, const std::string& modifier) {
+  using enum DType;
+  const size_t at = line.find(modifier);
+  const int code = at == std::string::npos ? 0 : line[at + modifier.size()] - '0';
+  return std::array{Float8E4M3, Float8E5M2, Float6E2M3, Float6E3M2, Float4E2M1}.at(code);
+}
+
+const Instruction* record_of(const std::string& line, const Target& target, int lanes) {
+  const std::string name = line.substr(0, line.find(' '));
+  if (name.ends_with("f8f6f4"))
+    return &find_instruction(name, target, {lanes, format_in(line, "cbsz:"), format_in(line, "blgp:")});
+  const size_t signs = line.find("neg_lo:[");
+  const auto is_set = [&](size_t offset) {
+    return signs != std::string::npos && line[signs + offset] == '1';
+  };
+  return instruction_of_mnemonic(target, name, lanes, is_set(8), is_set(10));
+}
+
+// The scales are constant zeros, which LLVM would take to mean none.
+TEST(Builtins, EachCompilesToItsMnemonicAndTypes) {
   REQUIRE_LLVM();
   for (const Target& target : targets()) {
     if (target.vendor != Vendor::Amd || !target.buildable) continue;
@@ -48,13 +69,7 @@ TEST(Builtins, EachCompilesToItsMnemonicAndSigns) {
     const std::string assembly = toolchain::compile_hip(source, target.offload_arch);
     for (size_t i = 0; i < records.size(); ++i) {
       const std::string line = matrix_line(assembly, i);
-      const size_t signs = line.find("neg_lo:[");
-      const auto is_set = [&](size_t offset) {
-        return signs != std::string::npos && line[signs + offset] == '1';
-      };
-      EXPECT_EQ(instruction_of_mnemonic(target, line.substr(0, line.find(' ')), records[i]->lanes, is_set(8),
-                                        is_set(10)),
-                records[i])
+      EXPECT_EQ(record_of(line, target, records[i]->lanes), records[i])
           << records[i]->builtin.call << " gives " << line;
     }
   }

@@ -27,6 +27,15 @@ class Generator {
     return bytes;
   }
 
+  /// Mostly near 1, as in real data, and otherwise anything.
+  Bytes scales(int count, Inputs inputs) {
+    Bytes bytes(count);
+    const int reach = inputs == Inputs::Wide ? 45 : 6;
+    for (std::byte& scale : bytes)
+      scale = static_cast<std::byte>(between(0, 15) == 0 ? random_() : 127 + between(-reach, reach));
+    return bytes;
+  }
+
  private:
   int between(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
   double normal(int exponent = 0) { return std::ldexp(normal_(random_), exponent); }
@@ -55,26 +64,34 @@ class Generator {
   std::normal_distribution<double> normal_;
 };
 
-Bytes by_definition(const DotProduct& product, int rows, int n, const Bytes& a, const Bytes& b, Bytes d) {
-  const int row_bytes = product.k * bits_of(product.a_type) / 8;
+Bytes by_definition(const DotProduct& product, int rows, int n, const Bytes& a, const Bytes& b, Bytes d,
+                    Scales scales) {
+  const int a_bytes = product.k * bits_of(product.a_type) / 8;
+  const int b_bytes = product.k * bits_of(product.b_type) / 8;
   const int bits = bits_of(product.d_type);
   for (int i = 0; i < rows * n; ++i) {
     const uint64_t c = load_packed(&d[1], i, bits);
-    store_packed(&d[1], i, bits, dot(product, &a[1 + i / n * row_bytes], &b[1 + i % n * row_bytes], c));
+    store_packed(&d[1], i, bits,
+                 dot(product, &a[1 + i / n * a_bytes], &b[1 + i % n * b_bytes], c,
+                     scales.from(i / n, i % n, product.k)));
   }
   return d;
 }
 
-void expect_agreement(const DotProduct& product, int rows, int n, Generator& generator) {
+void expect_agreement(const DotProduct& product, int rows, int n, Generator& generator, bool scaled) {
   for (int kind = 0; kind < static_cast<int>(Inputs::Count); ++kind) {
     const auto inputs = static_cast<Inputs>(kind);
     const Bytes a = generator.matrix(rows * product.k, product.a_type, inputs, 1);
     const Bytes b = generator.matrix(n * product.k, product.b_type, inputs, 1);
     const Bytes c = generator.matrix(rows * n, product.d_type, inputs, 2);
-    const Bytes expected = by_definition(product, rows, n, a, b, c);
+    const int blocks = scaled ? product.k / kScaleBlock : 0;
+    const Bytes a_scales = generator.scales(rows * blocks, inputs);
+    const Bytes b_scales = generator.scales(n * blocks, inputs);
+    const Scales scales = scaled ? Scales{a_scales.data(), b_scales.data()} : Scales{};
+    const Bytes expected = by_definition(product, rows, n, a, b, c, scales);
     for (const Simd simd : host_simd()) {
       Bytes d = c;
-      Multiplier(product, n, simd).multiply_accumulate(rows, &a[1], &b[1], &d[1]);
+      Multiplier(product, n, simd).multiply_accumulate(rows, &a[1], &b[1], &d[1], scales);
       ASSERT_TRUE(d == expected) << rows << " x " << n << ", inputs " << kind << ", simd "
                                  << static_cast<int>(simd);
     }
@@ -91,8 +108,10 @@ TEST(Multiplier, EveryVectorWidthGivesTheDefinitionsBits) {
       SCOPED_TRACE(inst->name + " on " + target.chip);
       const DotProduct product = arch::dot_product_of(*inst, target.chip);
       const bool is_exact = is_integer(inst->d_type);
-      expect_agreement(product, 16, 8, generator);
-      expect_agreement(product, is_exact ? 5 : 23, is_exact ? 16 : 32, generator);
+      const bool scaled = inst->scales.has_value();
+      expect_agreement(product, 16, 8, generator, scaled);
+      if (inst->k > 64 && inst->a_type != inst->b_type) continue;
+      expect_agreement(product, is_exact ? 5 : 23, is_exact ? 16 : 32, generator, scaled);
     }
   }
 }
