@@ -16,7 +16,11 @@ from tilewright._native import (
     ToolchainError,
 )
 from tilewright._pass_config import PassConfigKey
-from tilewright.language import ceildiv as cdiv
+from tilewright._unsupported import other_names
+from tilewright.autotuner import autotune
+from tilewright.env import disable_cache, enable_cache, is_cache_enabled, set_log_level
+from tilewright.layout import Fragment, Layout
+from tilewright.math import cdiv, next_power_of_2
 from tilewright.profiler import Profiler, TensorSupplyType
 
 __version__: str = _native.version
@@ -25,23 +29,33 @@ __all__ = [
     "ArgumentError",
     "CompileError",
     "Error",
+    "Fragment",
     "InternalError",
     "JITKernel",
     "KernelError",
+    "Layout",
     "PassConfigKey",
     "Profiler",
     "TensorSupplyType",
     "ToolchainError",
     "amdgcn",
+    "autotune",
     "cdiv",
     "compile",
+    "disable_cache",
+    "enable_cache",
+    "is_cache_enabled",
     "isa",
     "jit",
     "language",
     "layout",
+    "next_power_of_2",
     "ops",
     "profiler",
+    "set_log_level",
 ]
+
+__getattr__ = other_names(__name__)
 
 
 def _offer_nvrtc_wheels() -> None:

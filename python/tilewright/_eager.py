@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tilewright import _native
+from tilewright._compile import compile
 from tilewright._dtypes import DType
 from tilewright._kernel import JITKernel
 from tilewright._memo import Memo
@@ -55,10 +56,12 @@ class _Specialisation:
 
 
 class EagerKernel:
-    def __init__(self, function: types.FunctionType, build: Callable[[PrimFunc], JITKernel]) -> None:
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, function: types.FunctionType, options: Mapping[str, Any]) -> None:
         functools.update_wrapper(self, function)
         self._tracer = Tracer(function)
-        self._build = build
+        self.options = options
         self._signature = inspect.signature(function)
         self._names = list(self._signature.parameters)
         parameters = self._signature.parameters.values()
@@ -69,7 +72,7 @@ class EagerKernel:
             for name, annotation in self._tracer.body.annotations().items()
             if isinstance(annotation, Tensor | DType)
         }
-        self._run_time = self._tracer.annotated_in_body | self._types.keys()
+        self.run_time = self._tracer.annotated_in_body | self._types.keys()
         self._specialisations: Memo[_Specialisation] = Memo(function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -85,6 +88,9 @@ class EagerKernel:
         """The program that `compile` would compile."""
         values, sizes = self._bind_without_tensors(args, kwargs)
         return self._trace(values, self._sizes(_Specialisation(), values, sizes))
+
+    def get_kernel_source(self, /, *args: Any, **kwargs: Any) -> str:
+        return self.compile(*args, **kwargs).get_kernel_source()
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -116,7 +122,7 @@ class EagerKernel:
                 )
         values = self._bind_by(self._signature.bind_partial, args, kwargs)
         for name in self._names:
-            if name not in values and name not in self._run_time:
+            if name not in values and name not in self.run_time:
                 raise ArgumentError(
                     f"{self._tracer.name} needs a value for the compile-time parameter {name!r}"
                 )
@@ -124,20 +130,19 @@ class EagerKernel:
 
     def _kernel(self, values: dict[str, Any], given: Mapping[str, int]) -> tuple[JITKernel, list[str]]:
         # Of a run-time argument, only whether it is None can change the program.
-        key = [
-            values.get(name, 0) is None if name in self._run_time else values[name] for name in self._names
-        ]
+        key = [values.get(name, 0) is None if name in self.run_time else values[name] for name in self._names]
         specialisation = self._specialisations.get(key, _Specialisation)
         sizes = self._sizes(specialisation, values, given)
         entry = specialisation.kernels.get(tuple(sizes.items()))
         if entry is None:
             func = self._trace(values, sizes)
-            entry = specialisation.kernels[tuple(sizes.items())] = self._build(func), list(func.arguments)
+            entry = compile(func, **self.options), list(func.arguments)
+            specialisation.kernels[tuple(sizes.items())] = entry
             self._specialisations.accept_changes()
         return entry
 
     def _static(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if name not in self._run_time or value is None}
+        return {name: value for name, value in values.items() if name not in self.run_time or value is None}
 
     def _trace(self, values: dict[str, Any], sizes: dict[str, int]) -> PrimFunc:
         return self._tracer.trace(self._static(values), self._types, sizes)
@@ -145,7 +150,7 @@ class EagerKernel:
     def _sizes(
         self, specialisation: _Specialisation, values: dict[str, Any], given: Mapping[str, int]
     ) -> dict[str, int]:
-        if given and self._run_time.isdisjoint(values.keys() - self._defaults.keys()):
+        if given and self.run_time.isdisjoint(values.keys() - self._defaults.keys()):
             return dict(sorted(given.items()))
         if specialisation.sources is None:
             found = self._tracer.find_constants(self._static(values), self._types)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tilewright._compile import compile
@@ -21,11 +21,13 @@ _OPTIONS = list(inspect.signature(compile).parameters)[1:]
 class KernelFactory:
     """A function of compile-time values that returns a `@T.prim_func`. Calling it gives the kernel."""
 
-    def __init__(self, function: Callable[..., Any], build: Callable[[PrimFunc], JITKernel]) -> None:
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
         functools.update_wrapper(self, function)
         self._function = function
         self._signature = inspect.signature(function)
-        self._build = build
+        self.options = options
         self._kernels: Memo[JITKernel] = Memo(function)
 
     def get_tir(self, /, *args: Any, **kwargs: Any) -> PrimFunc:
@@ -42,9 +44,12 @@ class KernelFactory:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         values = tuple(bound.arguments.values())
-        return self._kernels.get(values, lambda: self._build(self.get_tir(*args, **kwargs)))
+        return self._kernels.get(values, lambda: compile(self.get_tir(*args, **kwargs), **self.options))
 
     __call__ = compile
+
+    def get_kernel_source(self, /, *args: Any, **kwargs: Any) -> str:
+        return self.compile(*args, **kwargs).get_kernel_source()
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -61,16 +66,15 @@ def jit(func: Any = None, /, *, debug_root_path: str | None = None, **options: A
             raise ArgumentError(f"jit has no option {name!r}; its options are {', '.join(_OPTIONS)}")
     if func is None:
         return functools.partial(jit, **options)
-    build: Callable[[PrimFunc], JITKernel] = functools.partial(compile, **options)
     if isinstance(func, PrimFunc):
-        return build(func)
+        return compile(func, **options)
     if not callable(func):
         raise ArgumentError(f"jit decorates a function, but got {func!r}; give its options by keyword")
     if not is_eager(func):
-        return KernelFactory(func, build)
+        return KernelFactory(func, options)
     if options.get("out_idx") is not None:
         raise ArgumentError(
             f"{func.__name__} is itself the kernel, so out_idx does not apply; "
             "declare its outputs with T.empty and return them"
         )
-    return EagerKernel(func, build)
+    return EagerKernel(func, options)

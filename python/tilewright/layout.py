@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tilewright._unsupported import other_names
 from tilewright.language._layouts import CompilersSwizzle, Fragment, Layout
 
 __all__ = ["Fragment", "Layout", "make_swizzled_layout"]
@@ -10,3 +11,6 @@ __all__ = ["Fragment", "Layout", "make_swizzled_layout"]
 def make_swizzled_layout(buffer: Any, k_major: bool = True, allow_pad: bool = True) -> Layout:
     """The compiler's own swizzle, which a shared tile has by default. The keywords are ignored."""
     return CompilersSwizzle(buffer.shape)
+
+
+__getattr__ = other_names(__name__)

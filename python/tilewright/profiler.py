@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import enum
-import importlib
-import importlib.util
+import functools
 import statistics
 import sys
 import time
@@ -13,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from tilewright import _arrays, _native
-from tilewright._dtypes import DType
+from tilewright import _native, _supply
+from tilewright._compare import Tolerance, as_list, assert_all_close
 from tilewright._native import ArgumentError
+from tilewright._supply import TensorSupplyType
+from tilewright._unsupported import other_names
 
 __all__ = ["Profiler", "TensorSupplyType", "do_bench"]
 
@@ -26,20 +26,7 @@ _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
     "median": statistics.median,
 }
 _BACKENDS = ("event", "cupti", "cudagraph")
-_CPU_EXECUTORS = ("sim", "isa")
 _MOST_CALLS = 1000
-
-
-class TensorSupplyType(enum.Enum):
-    """How a profiler fills the inputs that it makes."""
-
-    Integer = 1
-    Uniform = 2
-    Normal = 3
-    Randn = 4
-    Zero = 5
-    One = 6
-    Auto = 7
 
 
 def do_bench(
@@ -58,6 +45,7 @@ def do_bench(
 
     `warmup` and `rep` are budgets in milliseconds, which `_n_warmup` and `_n_repeat` replace by counts.
     With several `quantiles` the result is a list. Every `backend` times by events.
+    TILEWRIGHT_BENCH_LIMIT caps both counts.
     """
     if return_mode not in _SUMMARIES:
         raise ArgumentError(f"return_mode is {return_mode!r}; use one of {', '.join(_SUMMARIES)}")
@@ -66,9 +54,10 @@ def do_bench(
     measure = _timer(fn, _device_index(device))
     fn()
     estimate = max(measure(1)[0], 1e-3)
-    for _ in range(_n_warmup or min(int(warmup / estimate), _MOST_CALLS)):
+    limit = _native.limit_from_environment("TILEWRIGHT_BENCH_LIMIT")
+    for _ in range(min(_n_warmup or min(int(warmup / estimate), _MOST_CALLS), limit)):
         fn()
-    times = measure(_n_repeat or min(max(int(rep / estimate), 1), _MOST_CALLS))
+    times = measure(min(_n_repeat or min(max(int(rep / estimate), 1), _MOST_CALLS), limit))
     if quantiles is None:
         return _SUMMARIES[return_mode](times)
     results = np.quantile(times, list(quantiles)).tolist()
@@ -123,7 +112,7 @@ class Profiler:
         device: Any = None,
     ) -> Any:
         """Milliseconds that the kernel, or `func`, takes on the inputs. See `profiler.do_bench`."""
-        inputs = self._inputs(dynamic_symbolic_constraints) if input_tensors is None else input_tensors
+        inputs = self._get_inputs(dynamic_symbolic_constraints) if input_tensors is None else input_tensors
         timed = func or self.func
         return do_bench(
             lambda: timed(*inputs),
@@ -146,93 +135,47 @@ class Profiler:
         max_mismatched_ratio: float = 0.01,
     ) -> None:
         """Compares the kernel's outputs with the reference's. By default 1% of the elements may differ."""
-        inputs = self._inputs() if input_tensors is None else input_tensors
-        expected = _as_list(reference_program(*inputs))
-        actual = _as_list(self.func(*inputs))
-        if not actual or len(actual) != len(expected):
-            raise AssertionError(
-                f"the kernel returned {len(actual)} outputs and the reference {len(expected)}"
-            )
-        for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
-            if theirs is not None:
-                _compare(f"output {index}", ours, theirs, atol, rtol, max_mismatched_ratio)
+        tolerance = Tolerance(atol, rtol, max_mismatched_ratio)
+        self.manual_assert_close(
+            reference_program, input_tensors, functools.partial(assert_all_close, tolerance=tolerance)
+        )
+
+    def manual_assert_close(
+        self,
+        reference_program: Callable[..., Any],
+        input_tensors: Sequence[Any] | None = None,
+        manual_check_prog: Callable[[list[Any], list[Any]], object] | None = None,
+    ) -> None:
+        """Calls `manual_check_prog` with a list of the kernel's outputs and a list of the reference's."""
+        if manual_check_prog is None:
+            raise ArgumentError("manual_assert_close needs a manual_check_prog; or call assert_allclose")
+        inputs = self._get_inputs() if input_tensors is None else input_tensors
+        expected = as_list(reference_program(*inputs))
+        manual_check_prog(as_list(self.func(*inputs)), expected)
+
+    def assert_consistent(self, repeat: int = 10) -> None:
+        """Checks that repeated calls give the first call's outputs, to within a float sum's reordering."""
+        inputs = self._get_inputs()
+        first = as_list(self.func(*inputs))
+        for _ in range(repeat):
+            assert_all_close(as_list(self.func(*inputs)), first, Tolerance(1e-8, 1e-5, 0))
+
+    def run_once(self, func: Callable[..., Any] | None = None) -> Any:
+        return (func or self.func)(*self._get_inputs())
 
     def _device_of(self, inputs: Sequence[Any]) -> int | None:
         arrays = [x for x in inputs if hasattr(x, "__dlpack__")]
-        if self.func.executor in _CPU_EXECUTORS:
+        if self.func.executor in _supply.CPU_EXECUTORS:
             return -1
         return _native.describe(arrays[0], "input_tensors").gpu if arrays else None
 
-    def _inputs(self, sizes: Mapping[str, int] | None = None) -> list[Any]:
-        random = np.random.default_rng(0)
-        device = self._torch_device()
-        inputs = []
-        for name, dtype, shape, strides in self.func._signature(dict(sizes or {})):
-            if shape is None or strides is None:
-                raise ArgumentError(f"cannot make up the scalar {name!r}; pass input_tensors")
-            if any(_native.as_integer(extent) is None for extent in shape):
-                raise ArgumentError(
-                    f"{name!r} has the dynamic shape {shape}; "
-                    "pass input_tensors or dynamic_symbolic_constraints"
-                )
-            extents = [int(extent) for extent in shape]
-            steps = _strides(extents, strides)
-            count = 0 if 0 in extents else 1 + sum((n - 1) * s for n, s in zip(extents, steps, strict=True))
-            values = _random_values(random, self.supply_type, DType(dtype), count)
-            inputs.append(_as_array(values, DType(dtype), extents, steps, device))
-        return inputs
-
-    def _torch_device(self) -> str | None:
-        on_gpu = self.func.executor not in _CPU_EXECUTORS and _native.device_count() > 0
-        if on_gpu and importlib.util.find_spec("torch"):
-            return "cuda" if importlib.import_module("torch").cuda.is_available() else "cpu"
-        return "cpu" if "torch" in sys.modules else None
+    # TileLang programs call this, by this name.
+    def _get_inputs(self, dynamic_symbolic_constraints: Mapping[str, int] | None = None) -> list[Any]:
+        parameters = _supply.parameters_of(self.func, dynamic_symbolic_constraints)
+        advice = "pass input_tensors or dynamic_symbolic_constraints"
+        if any(parameter.is_scalar() for parameter in parameters):
+            advice = "pass input_tensors"
+        return _supply.make_inputs(parameters, self.supply_type, self.func.executor, advice)
 
 
-def _strides(shape: list[int], declared: list[_native.Expr]) -> list[int]:
-    """The declared strides, with each dynamic one as small as the axes after it allow."""
-    strides: list[int] = []
-    span = 1
-    for extent, stride in zip(reversed(shape), reversed(declared), strict=True):
-        known = _native.as_integer(stride)
-        strides.insert(0, span if known is None else known)
-        span = max(span, strides[0] * extent)
-    return strides
-
-
-def _random_values(random: np.random.Generator, supply: TensorSupplyType, dtype: DType, count: int) -> Any:
-    if supply in (TensorSupplyType.Zero, TensorSupplyType.One):
-        return np.full(count, supply is TensorSupplyType.One, np.float32)
-    if supply is TensorSupplyType.Integer or not _native.is_float(dtype):
-        low, high = (0, 1) if dtype == "bool" else (0, 2) if dtype.startswith("uint") else (-2, 2)
-        return random.integers(low, high, count, np.int8, endpoint=True)
-    if supply in (TensorSupplyType.Normal, TensorSupplyType.Randn):
-        return random.standard_normal(count, np.float32)
-    return random.random(count, np.float32) * 2 - 1
-
-
-def _as_array(values: Any, dtype: DType, shape: list[int], strides: list[int], device: str | None) -> Any:
-    if device is None:
-        flat = values.astype(dtype.as_numpy())
-        return np.lib.stride_tricks.as_strided(flat, shape, [stride * flat.itemsize for stride in strides])
-    flat = sys.modules["torch"].from_numpy(values).to(device).to(dtype.as_torch())
-    return flat.as_strided(shape, strides)
-
-
-def _as_list(outputs: Any) -> list[Any]:
-    if outputs is None:
-        return []
-    return list(outputs) if isinstance(outputs, list | tuple) else [outputs]
-
-
-def _compare(name: str, ours: Any, theirs: Any, atol: float, rtol: float, allowed: float) -> None:
-    actual, expected = _arrays.to_float64(ours), _arrays.to_float64(theirs)
-    if actual.shape != expected.shape:
-        raise AssertionError(f"{name} has the shape {actual.shape}, but the reference has {expected.shape}")
-    wrong = ~np.isclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
-    if wrong.sum() > allowed * wrong.size:
-        first = tuple(np.argwhere(wrong)[0].tolist())
-        raise AssertionError(
-            f"{name}: {wrong.sum()} of {wrong.size} elements differ by more than atol={atol}, rtol={rtol}; "
-            f"the first is at {first}: {actual[first]}, not {expected[first]}"
-        )
+__getattr__ = other_names(__name__)

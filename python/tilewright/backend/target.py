@@ -1,6 +1,7 @@
 """The target that kernels will be compiled for."""
 
 from tilewright import _native
+from tilewright._unsupported import other_names
 
 __all__ = ["Target", "determine_target"]
 
@@ -26,3 +27,6 @@ def determine_target(target: str = "auto", return_object: bool = False) -> Targe
     """By default TILEWRIGHT_TARGET, else the GPU in use, else sm_90a. The result is string and object."""
     facts = _native.chosen_target("" if target == "auto" else target)
     return Target(facts.offload_arch or facts.name)
+
+
+__getattr__ = other_names(__name__)
