@@ -37,13 +37,15 @@ struct BufferNode {
   std::vector<Expr> shape;
   /// Global only: int64 strides in elements.
   std::vector<Expr> strides;
-  /// Global only: its index in Function::parameters. Views of one tensor share it.
+  /// Global only: its index in Function::parameters, which views of it share; -1 at a run-time address.
   int parameter = -1;
   SourceLocation where;
   /// Orders buffers by creation, so that generated code never depends on addresses.
   uint64_t identity = next_identity();
   /// From annotate_layout; null where the compiler chooses.
   std::shared_ptr<const StatedLayout> stated;
+  /// The buffer, itself no view, whose memory this one names under another shape or type; or null.
+  std::shared_ptr<const BufferNode> viewed;
 
   int rank() const { return static_cast<int>(shape.size()); }
   /// These two are not for global buffers.

@@ -50,6 +50,17 @@ struct PlacedTile {
   std::optional<layout::Layout> layout;
 };
 
+/// How one kernel sees a tensor, where the program says more than its declaration does.
+struct TensorAnnotation {
+  Buffer tensor;
+  /// If set, element `indices` lies at `place` of this buffer, or at the same indices if there is no place.
+  Buffer storage;
+  std::vector<Expr> indices;
+  std::vector<Expr> place;
+  /// If defined, what a load outside the tensor gives.
+  Expr outside;
+};
+
 /// One launch. Its entry point takes every parameter in order (a tensor as a pointer), then the function's
 /// symbols, then its tensor maps by value.
 struct Kernel {
@@ -68,6 +79,7 @@ struct Kernel {
   /// From use_swizzle; 0 if the program leaves the order of blocks to the compiler.
   int panel = 0;
   PanelOrder panel_order = PanelOrder::Row;
+  std::vector<TensorAnnotation> annotations;
 
   // Lowering fills in the rest.
   /// Blocks to a cluster. It divides grid[0].

@@ -136,6 +136,13 @@ struct Headline {
   std::string operator()(const Copy& s) const {
     return fmt::format("copy({}, {})", text_of(s.source), text_of(s.target));
   }
+  std::string operator()(const StartCopy& s) const {
+    return fmt::format("start_copy({}, {}{})", text_of(s.source), text_of(s.target),
+                       s.barrier.buffer ? ", " + text_of(s.barrier) : "");
+  }
+  std::string operator()(const Team& s) const {
+    return fmt::format("with threads({} :+ {}):", s.first, s.threads);
+  }
   std::string operator()(const Gemm& s) const {
     const arch::Instruction* chosen = s.plan.instruction;
     return fmt::format(
@@ -145,7 +152,7 @@ struct Headline {
                           : "");
   }
   std::string operator()(const Reduce& s) const {
-    constexpr std::array kNames{"sum", "max", "min", "abssum", "absmax"};
+    constexpr std::array kNames{"sum", "max", "min", "abssum", "absmax", "bitand", "bitor", "bitxor"};
     return fmt::format("reduce_{}({}, {}, axis={}{})", kNames.at(static_cast<size_t>(s.kind)),
                        text_of(s.source), text_of(s.target), s.axis, flag(s.clear, "clear"));
   }
@@ -169,12 +176,13 @@ struct Headline {
                        flag(s.multicast, "multicast"));
   }
   std::string operator()(const Sync& s) const {
-    constexpr std::array kNames{"block_barrier", "warp_barrier",       "cluster_barrier",   "copy_commit",
-                                "copy_wait",     "mma_commit",         "mma_wait",          "store_commit",
-                                "store_wait",    "mma_fence",          "pin_registers",     "async_fence",
-                                "barrier_init",  "barrier_init_fence", "barrier_arrive",    "barrier_expect",
-                                "barrier_wait",  "release_registers",  "acquire_registers", "prefetch_map"};
-    static_assert(kNames.size() == static_cast<size_t>(SyncKind::PrefetchMap) + 1);
+    constexpr std::array kNames{
+        "block_barrier",     "warp_barrier", "cluster_barrier",   "copy_commit",        "copy_wait",
+        "mma_commit",        "mma_wait",     "store_commit",      "store_wait",         "mma_fence",
+        "pin_registers",     "async_fence",  "barrier_init",      "barrier_init_fence", "barrier_arrive",
+        "barrier_expect",    "barrier_wait", "release_registers", "acquire_registers",  "prefetch_map",
+        "barrier_add_bytes", "copy_arrive"};
+    static_assert(kNames.size() == static_cast<size_t>(SyncKind::CopyArrive) + 1);
     return fmt::format("{}({}{}{})", kNames.at(static_cast<size_t>(s.kind)), s.count,
                        s.object.buffer ? ", " + text_of(s.object) : "", option("value", s.value));
   }

@@ -152,6 +152,22 @@ struct Copy {
   Region target;
 };
 
+/// Starts a Copy from a tensor to a shared tile of its type, and leaves the waiting to the program. With a
+/// `barrier` it is made of TensorCopies, whose bytes that expects; without, of one group of asynchronous
+/// Moves.
+struct StartCopy {
+  Region source;
+  Region target;
+  Access barrier;
+};
+
+/// Only `threads` threads from number `first`, in whole warps, run the body. There they are the block.
+struct Team {
+  int first = 0;
+  int threads = 0;
+  Block body;
+};
+
 /// How a gemm runs: a grid of warps, or of warpgroups, each repeating one instruction.
 struct GemmPlan {
   const arch::Instruction* instruction = nullptr;
@@ -177,6 +193,8 @@ struct Gemm {
   int k_pack = 0;
   std::string instruction;
   GemmPlan plan;
+  /// It must use an asynchronous instruction, and the program waits for it.
+  bool awaited_later = false;
   /// Null buffers, or float8_e8m0fnu factors [M, blocks] and [N, blocks], each for an equal part of K.
   Region a_scale;
   Region b_scale;
@@ -185,7 +203,7 @@ struct Gemm {
   std::optional<DType> b_packed;
 };
 
-enum class Reduction { Sum, Max, Min, AbsSum, AbsMax };
+enum class Reduction { Sum, Max, Min, AbsSum, AbsMax, BitAnd, BitOr, BitXor };
 
 /// `target` has `source`'s shape with `axis` dropped or kept as 1.
 struct Reduce {
@@ -319,6 +337,10 @@ enum class SyncKind {
   AcquireRegisters,
   /// Fetches the descriptor of tensor map `count`.
   PrefetchMap,
+  /// As BarrierExpect, without arriving.
+  BarrierAddBytes,
+  /// Arrives on the mbarrier `object` once the thread's asynchronous Moves have landed.
+  CopyArrive,
 };
 
 struct Sync {
@@ -329,8 +351,9 @@ struct Sync {
 };
 
 struct Stmt {
-  using Node = std::variant<Let, Store, If, For, Parallel, Copy, Gemm, Reduce, Step, Move, MatrixMove, Mma,
-                            TensorCopy, Sync, Atomic, WarpOperation, Print, Assert, Call, Jump>;
+  using Node =
+      std::variant<Let, Store, If, For, Parallel, Copy, Gemm, Reduce, Step, Move, MatrixMove, Mma, TensorCopy,
+                   Sync, Atomic, WarpOperation, Print, Assert, Call, Jump, StartCopy, Team>;
   Node node;
   SourceLocation where;
 

@@ -55,6 +55,12 @@ class Fields {
     memory(s.source, Effect::Read);
     memory(s.target, Effect::Write);
   }
+  void operator()(StartCopy& s) const {
+    memory(s.source, Effect::Read);
+    memory(s.target, Effect::Write);
+    memory(s.barrier, Effect::ReadWrite);
+  }
+  void operator()(Team& s) const { block(s.body); }
   void operator()(Gemm& s) const {
     expr(s.clear);
     memory(s.a, Effect::Read);
@@ -214,7 +220,9 @@ std::vector<Use> direct_uses(const Stmt& stmt) {
 }
 
 bool same_memory(const Buffer& a, const Buffer& b) {
-  return a == b || (a->parameter >= 0 && a->parameter == b->parameter);
+  if (a->space == Space::Global && b->space == Space::Global)
+    return a->parameter == b->parameter || a->parameter < 0 || b->parameter < 0;
+  return (a->viewed ? a->viewed : a) == (b->viewed ? b->viewed : b);
 }
 
 bool reads(std::span<const Use> uses, const Buffer& buffer) {

@@ -46,7 +46,7 @@ std::vector<Use> uses_in(const Expr& e);
 /// Only the statement's own fields.
 std::vector<Use> direct_uses(const Stmt& stmt);
 
-/// Views of one tensor are the same memory.
+/// Views of one buffer are the same memory. A tensor at a run-time address may be any other.
 bool same_memory(const Buffer& a, const Buffer& b);
 bool reads(std::span<const Use> uses, const Buffer& buffer);
 bool writes(std::span<const Use> uses, const Buffer& buffer);

@@ -40,6 +40,11 @@ class Builder {
   /// A tensor with its last two axes swapped.
   ir::Buffer transposed(const ir::Buffer& tensor);
 
+  /// The same bits under another shape or type.
+  ir::Buffer view(const ir::Buffer& source, std::vector<Expr> shape, DType dtype);
+  ir::Buffer tensor_at(std::string name, const Expr& address, std::vector<Expr> shape, DType dtype,
+                       std::vector<Expr> strides = {});
+
   /// Space::Local with an empty shape is a mutable scalar.
   ir::Buffer allocate(std::string name, ir::Space space, const std::vector<Expr>& shape, DType dtype);
   /// For a host that learns a buffer's name only when it is assigned.
@@ -48,6 +53,16 @@ class Builder {
   /// As in the C++ language.
   void annotate_layout(const ir::Buffer& tile, const IndexFunction& place);
   void annotate_fragment(const ir::Buffer& fragment, const IndexFunction& place, int replicas);
+  void annotate_safe_value(const ir::Buffer& tensor, const Expr& value);
+
+  /// A fragment whose elements many iterations of a Parallel loop may update.
+  ir::Buffer allocate_reducer(std::string name, const std::vector<Expr>& shape, DType dtype,
+                              ir::Reduction kind);
+  /// Throws CompileError for any other buffer.
+  ir::Reduction reducer_kind(const ir::Buffer& reducer) const;
+  /// An undefined `initial` means the operation's identity.
+  void init_reducer(const ir::Buffer& reducer, const Expr& initial);
+  void update_reducer(const ir::Buffer& reducer, const std::vector<Expr>& indices, const Expr& value);
 
   // Each `begin_` opens a block that `end` closes, and returns its indices.
   std::vector<Expr> begin_kernel(const std::vector<Expr>& grid, int64_t threads);
@@ -59,6 +74,7 @@ class Builder {
   /// Our own per-thread code, whose threads need no barrier among themselves.
   void begin_step(std::string label);
   void begin_if(const Expr& condition);
+  void begin_team(int first, int threads);
   /// Closes the `if` block that is open, and opens its else block.
   void begin_else();
   /// `break`, or else `continue`.
@@ -101,6 +117,9 @@ class Builder {
   Program finish();
 
  private:
+  void annotate_tensor(const ir::Buffer& tensor, const IndexFunction& place);
+  void add_parallel(ir::Stmt stmt);
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -18,6 +18,7 @@ struct Builder::State {
   std::vector<Frame> frames;
   Lifetimes lifetimes;
   SourceLocation where;
+  std::map<ir::Buffer, ir::Reduction> reducers;
 
   template <class... Args>
   [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {

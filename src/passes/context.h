@@ -51,16 +51,24 @@ struct Context {
   const Budget budget;
 
   /// The threads that run `kernel.body`, and variables for a thread's place among them.
-  const int threads;
-  const Expr warp;
+  /// Within a TeamScope they are the team's, and `first_thread` is where it starts in the block.
+  int threads;
+  Expr warp;
   const Expr lane;
-  const Expr thread;
+  Expr thread;
+  int first_thread = 0;
+  /// Each team's `warp`, by its first thread and its size.
+  std::map<std::pair<int, int>, Expr> team_warps;
+  /// The program has teams or barriers of its own, so the compiler adds no pipeline.
+  bool hand_scheduled = false;
 
   /// Of fragments and shared tiles.
   std::map<ir::Buffer, Layout> layouts;
   /// The width of a swizzled shared tile's panels. Before layouts are chosen, a limit on it.
   std::map<ir::Buffer, int> panel_bytes;
   std::map<ir::Buffer, Lifetime> lifetimes;
+  /// Fragments that pass the same elements to each other, in row-major order, under two shapes.
+  std::vector<std::pair<ir::Buffer, ir::Buffer>> reshapes;
   /// Shared buffers whose accesses are ordered by other means than block barriers.
   std::set<ir::Buffer> self_ordered;
 

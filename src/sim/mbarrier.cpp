@@ -92,6 +92,11 @@ void arrive(Warp& warp, int64_t bytes, bool remote) {
   });
 }
 
+void expect_bytes(Warp& warp, int64_t bytes) {
+  for_lanes(warp.active,
+            [&](int lane) { find_mbarrier(warp, lane, warp.operation->target, *warp.block).bytes += bytes; });
+}
+
 bool wait_for_phase(Warp& warp) {
   const Operation& operation = *warp.operation;
   bool passed = true;

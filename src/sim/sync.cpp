@@ -130,6 +130,14 @@ bool sync(Warp& warp) {
     case SyncKind::BarrierInit: init_mbarriers(warp, sync.count); break;
     case SyncKind::BarrierArrive: arrive(warp, 0, sync.value.defined()); break;
     case SyncKind::BarrierExpect: arrive(warp, sync.count, /*remote=*/false); break;
+    case SyncKind::BarrierAddBytes: expect_bytes(warp, sync.count); break;
+    case SyncKind::CopyArrive:
+      warp.moves.commit(warp.active);
+      wait_for_moves(warp, 0);
+      // Asynchronous instructions may read what an mbarrier reports as landed.
+      if (detector != nullptr) detector->fence(warp);
+      arrive(warp, 0, /*remote=*/false);
+      break;
     case SyncKind::BarrierInitFence:
     case SyncKind::PinRegisters:
     case SyncKind::PrefetchMap: break;
