@@ -58,7 +58,7 @@ nb::object to_tuple(const std::optional<isa::Element>& element, int blocks) {
   return nb::make_tuple(element->row, element->column);
 }
 
-nb::list layout(const Instruction& self, const std::string& operand) {
+nb::object layout(const Instruction& self, const std::string& operand) {
   if (operand.size() != 1) fail<ArgumentError>("the operands are 'A', 'B' and 'D', but got '{}'", operand);
   nb::list lanes;
   for (const auto& elements : self.layout(operand[0])) {
@@ -66,7 +66,7 @@ nb::list layout(const Instruction& self, const std::string& operand) {
     for (const auto& element : elements) slots.append(to_tuple(element, self.blocks()));
     lanes.append(slots);
   }
-  return lanes;
+  return nb::module_::import_("tilewright._pictures").attr("OperandLayout")(lanes, self, operand);
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 #include "kernel.h"
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 
 #include <algorithm>
 
+#include "compiler/kernel_report.h"
 #include "compiler/kernel_state.h"
 #include "support/diagnostics.h"
 #include "tensors.h"
@@ -96,14 +98,16 @@ void bind_compile(nb::module_& m) {
       "compile",
       [](const Program& program, std::string target, std::string executor, std::string chip,
          std::vector<int> outputs, std::vector<int> argument_order, std::vector<int> result_order,
-         std::optional<bool> warp_specialize, std::optional<bool> persistent, std::optional<int> cluster) {
-        const CompileOptions options{std::move(target), std::move(executor), std::move(chip),
-                                     Schedule{warp_specialize, persistent, cluster}, std::move(outputs)};
+         std::optional<bool> warp_specialize, std::optional<bool> persistent, std::optional<int> cluster,
+         bool place_barriers) {
+        const CompileOptions options{std::move(target),  std::move(executor),
+                                     std::move(chip),    Schedule{warp_specialize, persistent, cluster},
+                                     std::move(outputs), place_barriers};
         return BoundKernel(compile(program, options), std::move(argument_order), std::move(result_order));
       },
       "program"_a, nb::kw_only(), "target"_a, "executor"_a, "chip"_a, "outputs"_a, "argument_order"_a,
       "result_order"_a, "warp_specialize"_a.none() = nb::none(), "persistent"_a.none() = nb::none(),
-      "cluster"_a.none() = nb::none(), WithoutGil());
+      "cluster"_a.none() = nb::none(), "place_barriers"_a = true, WithoutGil());
 }
 
 }  // namespace
@@ -169,6 +173,14 @@ void bind_kernel(nb::module_& m) {
       .def(
           "remarks", [](const BoundKernel& self) { return self.kernel.remarks(); }, WithoutGil(),
           "Where the compiler took a slower way, and why.")
+      .def(
+          "report",
+          [](const BoundKernel& self, const std::filesystem::path& path) { self.kernel.report(path); },
+          "path"_a, WithoutGil(),
+          "Writes one self-contained HTML page: instructions, layouts, bank conflicts, resources and source.")
+      .def(
+          "_repr_html_", [](const BoundKernel& self) { return compiler::report_element(self.kernel); },
+          WithoutGil())
       .def_prop_ro("name", [](const BoundKernel& self) { return function_of(self).name; })
       .def_prop_ro("target", [](const BoundKernel& self) { return self.kernel.target(); })
       .def_prop_ro("executor", &executor_of)

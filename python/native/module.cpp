@@ -1,6 +1,7 @@
 #include "module.h"
 
 #include "numeric/dtype.h"
+#include "pictures.h"
 #include "tilewright/error.h"
 
 namespace tilewright::python {
@@ -49,6 +50,7 @@ NB_MODULE(_native, m) {
   bind_kernel(m);
   bind_ops(m);
   bind_isa(m);
+  bind_pictures(m);
   bind_amdgcn(m);
   bind_device(m);
 }

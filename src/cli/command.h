@@ -41,6 +41,7 @@ inline const Option kTargetOption = {"target", "NAME", "one that `tilewright tar
 
 Command targets_command();
 Command instructions_command();
+Command layout_command();
 Command gemm_command();
 Command doctor_command();
 

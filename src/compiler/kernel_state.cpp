@@ -13,7 +13,8 @@ Kernel::State::State(Program program, const CompileOptions& options)
       target_(compiler::parse_target(options.target)),
       executor_(compiler::parse_executor(options.executor)),
       chip_(options.chip),
-      schedule_(options.schedule) {
+      schedule_(options.schedule),
+      place_barriers_(options.place_barriers) {
   const arch::Target& target = compiler::guess_target(target_, executor_);
   arch::check_buildable(target);
   if (!chip_.empty()) arch::check_chip(target, chip_);
@@ -44,7 +45,8 @@ compiler::Variant& Kernel::State::select(const arch::Target& target, std::vector
   });
   if (found == variants_.end()) {
     return variants_.emplace_front(
-        function(), passes::LowerOptions{&target, schedule_, std::move(alignments)}, outputs());
+        function(), passes::LowerOptions{&target, schedule_, std::move(alignments), {}, place_barriers_},
+        outputs());
   }
   variants_.splice(variants_.begin(), variants_, found);
   return *found;

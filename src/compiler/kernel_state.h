@@ -47,6 +47,7 @@ class Kernel::State {
   compiler::Executor executor_;
   std::string chip_;
   Schedule schedule_;
+  bool place_barriers_;
 
   std::mutex mutex_;
   /// The latest is first.

@@ -6,6 +6,7 @@ from typing import Any
 
 from tilewright import _native
 from tilewright._native import Expr
+from tilewright._pictures import Pictured
 from tilewright._staging import stage
 from tilewright._staging.location import fail
 from tilewright._staging.values import Buffer, plain, to_exprs
@@ -20,12 +21,24 @@ def _call(function: Callable[..., Any], indices: Sequence[Any]) -> Any:
     return function(*indices)
 
 
-class Layout:
+class Layout(Pictured):
     """Where a shared tile keeps each element: `forward_fn` maps its indices to those of a row-major array."""
 
     def __init__(self, shape: Any, forward_fn: Callable[..., Any]) -> None:
         self.shape = tuple(map(plain, to_exprs(shape)))
         self._forward = forward_fn
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of shape {list(self.shape)}>"
+
+    def _repr_svg_(self) -> str | None:
+        return _native.layout_svg(self._extents(), self._map)
+
+    def _extents(self) -> list[int]:
+        return [integer(extent, "a layout's extent") for extent in self.shape]
+
+    def _map(self, indices: Sequence[Expr]) -> list[Expr]:
+        return to_exprs(_call(self._forward, indices))
 
     def _check_shape(self, buffer: Buffer) -> None:
         if not all(isinstance(extent, int) for extent in (*self.shape, *buffer.shape)) or (
@@ -35,7 +48,7 @@ class Layout:
 
     def _place(self, buffer: Buffer, indices: Sequence[Expr]) -> list[Expr]:
         self._check_shape(buffer)
-        return to_exprs(_call(self._forward, indices))
+        return self._map(indices)
 
     def _annotate(self, builder: _native.Builder, buffer: Buffer) -> None:
         _native.annotate_layout(builder, buffer.usable(), lambda indices: self._place(buffer, indices))
@@ -70,6 +83,9 @@ class Fragment(Layout):
         super().__init__(shape, place)
         self.replicate = integer(replicate, "replicate")
 
+    def _repr_svg_(self) -> str | None:
+        return _native.fragment_svg(self._extents(), self._map, self.replicate)
+
     def _annotate(self, builder: _native.Builder, buffer: Buffer) -> None:
         _native.annotate_fragment(
             builder, buffer.usable(), lambda indices: self._place(buffer, indices), self.replicate
@@ -81,6 +97,10 @@ class CompilersSwizzle(Layout):
 
     def __init__(self, shape: Any) -> None:
         super().__init__(shape, lambda *indices: indices)
+
+    def _repr_svg_(self) -> str | None:
+        """It is not decided until a kernel is compiled, whose report shows it."""
+        return None
 
     def _annotate(self, builder: _native.Builder, buffer: Buffer) -> None:
         self._check_shape(buffer)

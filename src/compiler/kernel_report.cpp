@@ -1,0 +1,44 @@
+#include "compiler/kernel_report.h"
+
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "compiler/kernel_state.h"
+#include "report/report.h"
+#include "support/diagnostics.h"
+
+namespace tilewright {
+namespace {
+
+report::Subject subject_of(Kernel::State& state) {
+  compiler::Variant& variant = state.latest();
+  report::Subject subject{state.function(), variant.lowered(), variant.target(), variant.source()};
+  try {
+    subject.code = &variant.code();
+  } catch (const ToolchainError& error) {
+    subject.why_no_code = error.what();
+  }
+  subject.remarks = variant.remarks();
+  return subject;
+}
+
+}  // namespace
+
+std::string compiler::report_element(const Kernel& kernel) {
+  return report::to_element(subject_of(kernel.state()));
+}
+
+void Kernel::report(const std::string& path) const {
+  if (path.find('\0') != std::string::npos)
+    fail<ArgumentError>("a report's path cannot hold a null character");
+  const std::string page = report::to_page(subject_of(*state_));
+  std::ofstream file(path, std::ios::binary);
+  if (file << page) file.close();
+  if (!file) {
+    fail<ArgumentError>("cannot write the report to \"{}\": {}", path,
+                        std::generic_category().message(errno));
+  }
+}
+
+}  // namespace tilewright
