@@ -52,6 +52,15 @@ struct MemoryRange {
   bool writable = false;
 };
 
+/// One wave's access to global memory or LDS, or from one to the other.
+struct TracedAccess {
+  std::string instruction;
+  int wave = 0;
+  /// An address for each lane, or -1 where it has none. Empty if the instruction does not go there.
+  std::vector<std::int64_t> global;
+  std::vector<std::int64_t> lds;
+};
+
 struct Launch {
   /// In workgroups.
   std::array<std::int64_t, 3> grid{1, 1, 1};
@@ -66,6 +75,8 @@ struct Launch {
   std::optional<std::int64_t> block_limit;
   /// Count into this, adding to what it holds.
   Profile* profile = nullptr;
+  /// Receives the first workgroup's vector loads and stores, in each wave's order.
+  std::vector<TracedAccess>* trace = nullptr;
 };
 
 /// AMD machine code, decoded once and run on CPU threads. Copies share their state, and any thread may

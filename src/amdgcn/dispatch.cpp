@@ -71,6 +71,7 @@ class Worker {
     group_.lds.start_workgroup();
     group_.running_waves = static_cast<int>(waves_.size());
     group_.barriers_passed = 0;
+    group_.trace = number == 0 ? launch_.trace : nullptr;
     for (Wave& wave : waves_) start_wave(start_, position_, wave);
     while (group_.running_waves > 0) {
       if (std::ranges::none_of(waves_, can_run)) {
@@ -85,6 +86,7 @@ class Worker {
 
   void add_counts(Profile& profile) const {
     profile.bank_conflict_cycles += group_.bank_conflict_cycles;
+    profile.read_conflict_cycles += group_.read_conflict_cycles;
     for (size_t i = 0; i < runs_.size(); ++i) {
       const Instruction& instruction = kernel_.code.instructions()[i];
       if (runs_[i] > 0)

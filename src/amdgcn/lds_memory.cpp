@@ -24,10 +24,17 @@ void locate(Wave& wave, const Operand& base, uint32_t offset, int bytes, Access 
     places[lane] = access == Access::Read ? group.lds.read(wave, lane, address, bytes)
                                           : group.lds.write(wave, lane, address, bytes, Queue::Lds);
   });
+  if (group.trace != nullptr) {
+    group.trace->push_back({wave.instruction->name, wave.index, {}, lane_addresses(wave, [&](int lane) {
+                              return addresses[lane];
+                            })});
+  }
   if (!group.profiling) return;
   // Twelve bytes are served as sixteen are.
-  group.bank_conflict_cycles += arch::bank_conflict_cycles(*wave.machine.target, access, addresses,
-                                                           wave.exec(), std::bit_ceil<uint32_t>(bytes));
+  const int64_t cycles = arch::bank_conflict_cycles(*wave.machine.target, access, addresses, wave.exec(),
+                                                    std::bit_ceil<uint32_t>(bytes));
+  group.bank_conflict_cycles += cycles;
+  if (access == Access::Read) group.read_conflict_cycles += cycles;
 }
 
 uint32_t take_offset(Decoder& d, std::string_view name = "offset") { return d.number(name).value_or(0); }

@@ -22,6 +22,16 @@ void count_store(Wave& wave, Queue queue) {
   if (wave.machine.generation == Generation::Gfx9 || queue == Queue::Lds) wave.waits.issue(queue);
 }
 
+/// The trace's new entry, if there is a trace.
+TracedAccess* trace(const Wave& wave, const Places& places) {
+  if (wave.group->trace == nullptr) return nullptr;
+  const auto address_of = [&](int lane) {
+    return places[lane].bytes > 0 ? reinterpret_cast<intptr_t>(places[lane].data) : -1;
+  };
+  wave.group->trace->push_back({wave.instruction->name, wave.index, lane_addresses(wave, address_of)});
+  return &wave.group->trace->back();
+}
+
 /// The lanes land side by side from the address in M0.
 Action decode_load_to_lds(Decoder& d, Addressing addressing, const Transfer& transfer) {
   addressing.vector = d.source();
@@ -33,11 +43,13 @@ Action decode_load_to_lds(Decoder& d, Addressing addressing, const Transfer& tra
     wave.waits.issue(Queue::VectorMemory);
     const int size = std::max(transfer.bytes, 4);
     const uint32_t base = field(wave.s[kM0], 0, 18) + addressing.offset;
+    const auto address_of = [&](int lane) { return base + lane * std::bit_ceil<uint32_t>(size); };
+    if (TracedAccess* entry = trace(wave, places)) entry->lds = lane_addresses(wave, address_of);
     for_lanes(wave.exec(), [&](int lane) {
       LaneBytes bytes{};
       std::copy_n(places[lane].data, places[lane].bytes, bytes.begin());
-      const uint32_t address = base + lane * std::bit_ceil<uint32_t>(size);
-      std::memcpy(wave.group->lds.write(wave, lane, address, size, Queue::VectorMemory), bytes.data(), size);
+      std::memcpy(wave.group->lds.write(wave, lane, address_of(lane), size, Queue::VectorMemory),
+                  bytes.data(), size);
     });
   };
 }
@@ -50,6 +62,7 @@ Action decode_load(Decoder& d, Addressing addressing, const Transfer& transfer) 
     Places places;
     addressing.locate(wave, transfer.bytes, Access::Read, places);
     wave.waits.issue(addressing.queue(wave), *wave.instruction, data);
+    trace(wave, places);
     LaneBytes padding;
     for_lanes(wave.exec(), [&](int lane) {
       transfer.load(wave, data, lane, padded(places[lane], transfer.bytes, padding));
@@ -73,6 +86,7 @@ Action decode_store(Decoder& d, Addressing addressing, const Transfer& transfer)
     count_store(wave, addressing.queue(wave));
     Places places;
     addressing.locate(wave, transfer.bytes, Access::Write, places);
+    trace(wave, places);
     for_lanes(wave.exec(),
               [&](int lane) { Transfer::store(wave, data, lane, places[lane].data, places[lane].bytes); });
   };

@@ -22,6 +22,8 @@ struct Workgroup {
   std::map<const arch::Instruction*, arch::MatrixUnit> matrix_units;
   bool profiling = false;
   int64_t bank_conflict_cycles = 0;
+  int64_t read_conflict_cycles = 0;
+  std::vector<TracedAccess>* trace = nullptr;
 
   int running_waves = 0;
   int arrived_waves = 0;
@@ -100,6 +102,14 @@ struct Wave : WaveControl {
 template <class F>
 void for_lanes(uint64_t lanes, F&& visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
+}
+
+/// For a trace: `address_of(lane)` in each active lane.
+template <class F>
+std::vector<int64_t> lane_addresses(const Wave& wave, F&& address_of) {
+  std::vector<int64_t> addresses(wave.machine.lanes, -1);
+  for_lanes(wave.exec(), [&](int lane) { addresses[lane] = address_of(lane); });
+  return addresses;
 }
 
 }  // namespace tilewright::amdgcn

@@ -3,8 +3,12 @@
 #include <span>
 
 #include "arch/target.h"
+#include "layout/banks.h"
 
 namespace tilewright::arch {
+
+/// For an access of `bytes` a lane.
+layout::BankModel bank_model(const Target& target, SharedAccess access, int bytes);
 
 /// The passes beyond the fewest that shared memory needs when each lane in the mask `lanes` accesses `bytes`
 /// (at most 16) at its address.

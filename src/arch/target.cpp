@@ -91,9 +91,11 @@ std::vector<Target> amd_targets() {
   const LaneGroups gfx950_writes{Write, 8, 32, {0x0000ffff, 0xffff0000}};
   const Target gfx942 =
       cdna(amd("gfx942", {"mi300x", "mi300a", "mi308x", "mi325x"}, 304), 64, 32, {crossed_reads});
+  Target gfx950 = cdna(amd("gfx950", {"mi355x", "mi350x"}, 256), 160, 64, {gfx950_reads, gfx950_writes});
+  gfx950.features.insert(gfx950.features.end(), {Feature::DirectCopy, Feature::TransposingRead});
   return {cdna(amd("gfx90a", {"mi250x", "mi250", "mi210"}, 110), 64, 32, {}),
           gfx942,
-          cdna(amd("gfx950", {"mi355x", "mi350x"}, 256), 160, 64, {gfx950_reads, gfx950_writes}),
+          gfx950,
           rdna(amd("gfx1100", {"w7900", "w7800", "rx7900xtx", "rx7900xt"}, 48), {crossed_reads}),
           rdna(amd("gfx1201", {"r9700", "rx9070xt", "rx9070"}, 32), {}),
           early_stepping(gfx942, "gfx940"),

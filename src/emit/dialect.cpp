@@ -43,6 +43,10 @@ std::string Dialect::asynchronous_move(const ir::Move&, Operands&) {
 std::string Dialect::buffer_load(const ir::Move&, Operands&) {
   internal_error("the target has no buffer loads");
 }
+
+std::string Dialect::transposing_read(const ir::Move&, Operands&) {
+  internal_error("the target has no transposing reads");
+}
 std::string Dialect::statement(const ir::MatrixMove&, Operands&) {
   internal_error("the target has no matrix moves");
 }

@@ -72,8 +72,9 @@ class Dialect {
 
   /// Lowering makes these only for a target with the feature, so by default they are internal errors.
   virtual std::string asynchronous_move(const ir::Move& move, Operands& operands);
-  /// An expression of the move's word type.
+  /// These two are expressions of the move's word type.
   virtual std::string buffer_load(const ir::Move& move, Operands& operands);
+  virtual std::string transposing_read(const ir::Move& move, Operands& operands);
   virtual std::string statement(const ir::MatrixMove& move, Operands& operands);
   virtual std::string statement(const ir::TensorCopy& copy, Operands& operands);
   virtual std::string tensor_map_parameter(const std::string& name);

@@ -77,9 +77,7 @@ class KernelPrinter {
       return;
     }
     const std::string word = dialect_.word_type(move.count * bytes_of(move.source.buffer->dtype));
-    const std::string source = move.base.defined()
-                                   ? dialect_.buffer_load(move, expressions_)
-                                   : fmt::format("*(const {}*){}", word, expressions_.address(move.source));
+    const std::string source = loaded(move, word);
     const std::string target = expressions_.address(move.target);
     const std::string copy = fmt::format("*({}*){} = {};", word, target, source);
     if (!move.guard.defined()) {
@@ -104,6 +102,12 @@ class KernelPrinter {
   void line(fmt::format_string<Args...> format, Args&&... args) {
     text_.append(2 * depth_, ' ');
     text_ += fmt::format(format, std::forward<Args>(args)...) + "\n";
+  }
+
+  std::string loaded(const ir::Move& move, const std::string& word) {
+    if (move.base.defined()) return dialect_.buffer_load(move, expressions_);
+    if (move.transposing) return dialect_.transposing_read(move, expressions_);
+    return fmt::format("*(const {}*){}", word, expressions_.address(move.source));
   }
 
   static bool waits(const ir::Block& body) {

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "emit/casts.h"
+#include "emit/hip_moves.h"
 #include "support/diagnostics.h"
 
 namespace tilewright::emit {
@@ -95,6 +96,14 @@ class HipDialect final : public Dialect {
     }
   }
 
+  std::string asynchronous_move(const ir::Move& move, Operands& operands) override {
+    return direct_copy(move, operands, prelude_);
+  }
+
+  std::string transposing_read(const ir::Move& move, Operands& operands) override {
+    return emit::transposing_read(move, word_type(8), operands, prelude_);
+  }
+
   std::string buffer_load(const ir::Move& move, Operands& operands) override {
     const int element = bytes_of(move.source.buffer->dtype);
     const int bytes = move.count * element;
@@ -140,9 +149,10 @@ class HipDialect final : public Dialect {
   }
 
   std::string statement(const ir::Sync& sync, Operands& /*operands*/) override {
-    // vmcnt(0). On RDNA the barrier that follows waits for loads anyway.
-    if (sync.kind == SyncKind::CopyWait)
-      return target_.lanes == 64 ? "__builtin_amdgcn_s_waitcnt(0xf70)" : "";
+    // The hardware counts each load as a group.
+    if (sync.kind == SyncKind::CopyCommit) return "";
+    // On RDNA the barrier that follows waits for loads anyway.
+    if (sync.kind == SyncKind::CopyWait) return target_.lanes == 64 ? wait_for_loads(sync.count) : "";
     ensure(sync.kind == SyncKind::BlockBarrier || sync.kind == SyncKind::WarpBarrier,
            "a synchronisation has no HIP spelling");
     const bool block = sync.kind == SyncKind::BlockBarrier;

@@ -69,6 +69,8 @@ class Flattener {
   }
 
   Expr offset(const ir::Buffer& buffer, const std::vector<Expr>& indices) const {
+    // A direct copy's target is an offset already.
+    if (buffer->space == ir::Space::Shared && std::ssize(indices) < buffer->rank()) return indices.front();
     if (buffer->space == ir::Space::Shared) return context_.layouts.at(buffer).position_of(indices).offset;
     const bool is_global = buffer->space == ir::Space::Global;
     if (context_.windows.contains(buffer)) return offset_in_window(buffer, indices);

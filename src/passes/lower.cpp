@@ -29,6 +29,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"confine_thread_code", confine_thread_code},
     {"lower_tile_statements", lower_tile_statements},
     {"vectorize_loops", vectorize_loops},
+    {"solve_swizzles", solve_swizzles},
+    {"fold_swizzles", fold_swizzles},
     {"apply_free_layouts", apply_free_layouts},
     {"flatten_accesses", flatten_accesses},
     {"plan_shared_memory", plan_shared_memory},
@@ -37,7 +39,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"tidy", tidy},
 });
 
-constexpr auto kBudgets = std::to_array<Budget>({{2, true}, {1, true}, {0, true}, {2, false}, {0, false}});
+constexpr auto kBudgets =
+    std::to_array<Budget>({{2, true, true}, {1, true}, {0, true}, {2, false}, {0, false}});
 
 std::string entry_name(const ir::Function& function, size_t index) {
   constexpr size_t kLongest = 64;

@@ -13,53 +13,15 @@ struct HeldCopy {
   SourceLocation where;
 };
 
-Expr is_inside(const ir::Region& region) {
-  Expr all = true;
-  for (size_t axis = 0; axis < region.origin.size(); ++axis) {
-    all = all && region.origin[axis] >= 0 &&
-          region.origin[axis] <= region.buffer->shape[axis] - region.extents[axis];
-  }
-  return all;
-}
-
-/// Whether the region lies within 2^30 bytes after its origin, as a buffer load needs.
-Expr fits_window(const ir::Region& region) {
-  const int64_t reach = (int64_t{1} << 30) / bytes_of(region.buffer->dtype) / region.buffer->rank();
-  Expr all = true;
-  for (size_t axis = 0; axis < region.origin.size(); ++axis) {
-    const Expr& stride = region.buffer->strides[axis];
-    if (!ir::uses_in(region.origin[axis]).empty()) return false;
-    if (region.extents[axis] > 1) all = all && stride >= 0 && stride < reach / region.extents[axis];
-  }
-  return all;
-}
-
-/// One test for the whole block spares each thread its masks, except at the tensors' edges.
-ir::Block load_tiles(const std::vector<HeldCopy>& copies, const ir::Substitution& iteration,
-                     Context& context) {
-  ir::If interior{true};
-  for (auto [copy, where] : copies) {
-    for (Expr& origin : copy.source.origin) origin = ir::substitute(origin, iteration);
-    interior.condition = interior.condition && is_inside(copy.source);
-    interior.else_body.push_back({copy, where});
-    const auto view = std::make_shared<ir::BufferNode>(*copy.source.buffer);
-    view->identity = ir::next_identity();
-    context.unmasked.insert(view);
-    const Expr near = fits_window(copy.source);
-    if (context.target.has(arch::Feature::BufferLoad) && !ir::is_constant(near, 0)) {
-      interior.condition = interior.condition && near;
-      context.windows.emplace(view, copy.source.origin);
-    }
-    copy.source.buffer = view;
-    interior.then_body.push_back({copy, where});
-  }
-  return {{std::move(interior)}};
-}
-
 ir::Block issue(const std::vector<HeldCopy>& copies, const ir::For& loop, const Expr& index,
                 Context& context) {
-  return at_iteration(loop, index,
-                      [&](const ir::Substitution& ahead) { return load_tiles(copies, ahead, context); });
+  std::vector<ir::Region> sources;
+  for (const HeldCopy& copy : copies) sources.push_back(copy.load.source);
+  return at_iteration(loop, index, [&](const ir::Substitution& ahead) {
+    return load_regions(sources, ahead, context, [&](size_t i, const ir::Region& source) -> ir::Stmt {
+      return {ir::Copy{source, copies[i].load.target}, copies[i].where};
+    });
+  });
 }
 
 /// Rewrites the loop, and returns what must run before it.

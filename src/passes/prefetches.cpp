@@ -37,6 +37,27 @@ bool is_seen_outside(const ir::Block& block, const ir::For& loop, const ir::Buff
   return false;
 }
 
+Expr is_inside(const ir::Region& region) {
+  Expr all = true;
+  for (size_t axis = 0; axis < region.origin.size(); ++axis) {
+    all = all && region.origin[axis] >= 0 &&
+          region.origin[axis] <= region.buffer->shape[axis] - region.extents[axis];
+  }
+  return all;
+}
+
+/// Whether the region lies within 2^30 bytes after its origin, as a buffer load needs.
+Expr fits_window(const ir::Region& region) {
+  const int64_t reach = (int64_t{1} << 30) / bytes_of(region.buffer->dtype) / region.buffer->rank();
+  Expr all = true;
+  for (size_t axis = 0; axis < region.origin.size(); ++axis) {
+    const Expr& stride = region.buffer->strides[axis];
+    if (!ir::uses_in(region.origin[axis]).empty()) return false;
+    if (region.extents[axis] > 1) all = all && stride >= 0 && stride < reach / region.extents[axis];
+  }
+  return all;
+}
+
 class Finder {
  public:
   Finder(const ir::For& loop, Context& context)
@@ -149,6 +170,33 @@ ir::Block at_iteration(const ir::For& loop, const Expr& index,
   ir::Block out;
   append_if(out, index < loop.extent, std::move(bound));
   return out;
+}
+
+ir::Block load_regions(std::vector<ir::Region> sources, const ir::Substitution& iteration, Context& context,
+                       const std::function<ir::Stmt(size_t, const ir::Region&)>& load) {
+  ir::If interior{true};
+  for (size_t i = 0; i < sources.size(); ++i) {
+    ir::Region& source = sources[i];
+    for (Expr& origin : source.origin) origin = ir::substitute(origin, iteration);
+    interior.condition = interior.condition && is_inside(source);
+    interior.else_body.push_back(load(i, source));
+    const auto view = std::make_shared<ir::BufferNode>(*source.buffer);
+    view->identity = ir::next_identity();
+    context.unmasked.insert(view);
+    const Expr near = fits_window(source);
+    if (context.target.has(arch::Feature::BufferLoad) && !ir::is_constant(near, 0)) {
+      interior.condition = interior.condition && near;
+      context.windows.emplace(view, source.origin);
+    }
+    source.buffer = view;
+    interior.then_body.push_back(load(i, source));
+  }
+  return {{std::move(interior)}};
+}
+
+void note_crossing(const ir::Buffer& written, const ir::Buffer& later, Context& context) {
+  if (written->parameter >= 0 && later->parameter >= 0 && !ir::same_memory(written, later))
+    context.function.parameters[later->parameter].prefetched = true;
 }
 
 void note_prefetched(const ir::Region& source, Context& context) {

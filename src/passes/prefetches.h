@@ -30,6 +30,15 @@ void rewrite_pipelined_loops(ir::Block& block, const std::function<ir::Block(ir:
 ir::Block at_iteration(const ir::For& loop, const Expr& index,
                        const std::function<ir::Block(const ir::Substitution&)>& body);
 
+/// Runs `load(i, sources[i])` for each region at that iteration. One test for the whole block spares each
+/// thread its masks, except at the tensors' edges.
+ir::Block load_regions(std::vector<ir::Region> sources, const ir::Substitution& iteration, Context& context,
+                       const std::function<ir::Stmt(size_t, const ir::Region&)>& load);
+
+/// An access to `later` may now run before a write that preceded it. Distinct tensors might be one at run
+/// time, so this tells the launcher to refuse that.
+void note_crossing(const ir::Buffer& written, const ir::Buffer& later, Context& context);
+
 /// Tells the launcher that the tensors which these read are read out of program order.
 void note_prefetched(const ir::Region& source, Context& context);
 void note_prefetched(const Expr& e, Context& context);

@@ -65,7 +65,8 @@ void apply_free_layouts(Context& context) {
     if (!ir::has_free_layout(buffer)) return;
     ir::Buffer& array = storage[buffer];
     if (!array) array = storage_for(buffer, context);
-    indices = {offset_in(buffer, indices)};
+    // A direct copy's target is an offset already.
+    if (std::ssize(indices) == buffer->rank()) indices = {offset_in(buffer, indices)};
     buffer = array;
   });
 }

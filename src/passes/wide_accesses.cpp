@@ -15,6 +15,10 @@ constexpr int kMatrixRows = 8;
 constexpr int kLanesPerRow = 4;
 constexpr int kWordBytes = 4;
 
+// A transposing read gives each of 16 lanes a column of 8 bytes.
+constexpr int kColumns = 16;
+constexpr int kColumnBytes = 8;
+
 /// The most elements that are both consecutive and aligned in memory.
 int64_t aligned_run(const ir::Buffer& buffer, const Context& context) {
   const int element = bytes_of(buffer->dtype);
@@ -65,6 +69,29 @@ std::optional<Kind> matrix_kind(const AccessPattern& pattern, const Context& con
   return std::nullopt;
 }
 
+/// Whether neighbouring lanes want neighbouring elements, for a transposing read of `rows` slots.
+bool reads_columns(const AccessPattern& pattern, int64_t rows, const Context& context) {
+  if (pattern.buffer->space != ir::Space::Shared || pattern.store || !pattern.whole_warps ||
+      !context.target.has(arch::Feature::TransposingRead) || bytes_of(pattern.buffer->dtype) > 2 ||
+      pattern.slots % rows != 0 || aligned_run(pattern.buffer, context) % rows != 0) {
+    return false;
+  }
+  const Expr column = ir::index_variable("column", rows);
+  const Expr thread = ir::index_variable("piece", context.threads / rows) * rows + column;
+  return is_run(pattern.indices(ir::index_variable("slot", pattern.slots), thread), {column}, column, rows);
+}
+
+/// Each lane names a piece of one row, which starts at an element that some other lane receives.
+ir::Stmt read_columns(const AccessPattern& pattern, int64_t rows, const Expr& slot,
+                      const ir::Access& registers, const Context& context) {
+  const Expr first = context.lane % kColumns * rows;
+  const Expr receiver = context.thread / kColumns * kColumns + first % kColumns;
+  return {ir::Move{.source = {pattern.buffer, pattern.indices(slot + first / kColumns, receiver)},
+                   .target = registers,
+                   .count = static_cast<int>(rows),
+                   .transposing = true}};
+}
+
 }  // namespace
 
 WideAccess widest_access(const AccessPattern& pattern, const Context& context) {
@@ -74,11 +101,14 @@ WideAccess widest_access(const AccessPattern& pattern, const Context& context) {
     const int64_t slots = std::gcd(pattern.slots, per_word * 4);
     if (slots > vector) return {*kind, slots};
   }
+  const int64_t rows = kColumnBytes / bytes_of(pattern.buffer->dtype);
+  if (vector == 1 && reads_columns(pattern, rows, context)) return {Kind::Columns, rows};
   return {Kind::Vector, vector};
 }
 
 ir::Stmt move_slots(const AccessPattern& pattern, WideAccess access, const Expr& slot,
                     const ir::Access& registers, const Context& context) {
+  if (access.kind == Kind::Columns) return read_columns(pattern, access.slots, slot, registers, context);
   if (access.kind == Kind::Vector) {
     const ir::Access memory{pattern.buffer, pattern.indices(slot, context.thread)};
     return {ir::Move{pattern.store ? registers : memory, pattern.store ? memory : registers,

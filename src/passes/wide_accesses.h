@@ -9,7 +9,7 @@ namespace tilewright::passes {
 using IndexMap = std::function<std::vector<Expr>(const Expr& slot, const Expr& thread)>;
 
 struct WideAccess {
-  enum class Kind { Vector, Matrices, TransposedMatrices };
+  enum class Kind { Vector, Matrices, TransposedMatrices, Columns };
 
   Kind kind = Kind::Vector;
   /// Consecutive slots that one instruction covers. 1 means there is no better way than element by element.

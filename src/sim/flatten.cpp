@@ -85,10 +85,9 @@ class Flattener {
 
   void add(const ir::Move& move, const ir::Stmt& stmt) {
     const Register guard = code_.value_or(move.guard, 1);
-    const auto cast = find_lane_loops(ir::Op::Cast, move.target.buffer->dtype, move.source.buffer->dtype);
     code_.emit({.opcode = Opcode::Move,
-                .loop = cast ? cast->varying : nullptr,
                 .a = guard,
+                .b = code_.value_or(move.landing, 0),
                 .source = guarded_place(move.source, move, guard),
                 .target = guarded_place(move.target, move, guard),
                 .stmt = &stmt});

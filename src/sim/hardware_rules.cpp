@@ -100,13 +100,18 @@ class Rules {
     const ir::BufferNode& target = *move.target.buffer;
     const int bytes = move.count * bytes_of(source.dtype);
     if (move.asynchronous) {
-      need(Feature::AsyncCopy, "asynchronous copies");
+      need(move.landing.defined() ? Feature::DirectCopy : Feature::AsyncCopy, "such asynchronous copies");
+      require(!move.landing.defined() || bytes == 16, "a direct copy takes 16 bytes, not {}", bytes);
       require(source.space == Space::Global && target.space == Space::Shared && bytes >= 4,
               "an asynchronous copy takes 4, 8 or 16 bytes from global to shared memory, not {} from '{}' to "
               "'{}'",
               bytes, source.name, target.name);
     }
-    if (source.space == Space::Local && target.space == Space::Local) return;
+    if (move.transposing) {
+      need(Feature::TransposingRead, "transposing reads");
+      require(source.space == Space::Shared && target.space == Space::Local && bytes == 8 && move.count >= 4,
+              "a transposing read takes 8 bytes of 8- or 16-bit elements from shared memory to registers");
+    }
     require(source.dtype == target.dtype, "a move from '{}' to '{}' cannot cast {} to {}", source.name,
             target.name, name_of(source.dtype), name_of(target.dtype));
     require(is_power_of_two(bytes) && bytes <= 16,

@@ -192,6 +192,7 @@ struct Counters {
   /// For each operation, how many times a warp has run it.
   std::vector<int64_t> runs;
   int64_t bank_conflict_cycles = 0;
+  int64_t read_conflict_cycles = 0;
 };
 
 struct Cluster : Job {

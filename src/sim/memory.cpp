@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "arch/bank_conflicts.h"
-#include "numeric/convert.h"
 #include "sim/mma.h"
 
 namespace tilewright::sim {
@@ -111,8 +110,10 @@ void locate(Warp& warp, const Place& place, Mask lanes, Extent extent, Use use, 
     std::array<int64_t, kMostLanes> addresses{};
     for_lanes(lanes, [&](int lane) { addresses[lane] = pointers[lane] - memory; });
     const auto access = use == Use::Read ? arch::SharedAccess::Read : arch::SharedAccess::Write;
-    cluster.counters->bank_conflict_cycles +=
+    const int64_t cycles =
         arch::bank_conflict_cycles(cluster.target, access, addresses, lanes, static_cast<int>(extent.bytes));
+    cluster.counters->bank_conflict_cycles += cycles;
+    if (use == Use::Read) cluster.counters->read_conflict_cycles += cycles;
   }
 }
 
@@ -190,32 +191,33 @@ void read_values(const Array& array, Mask lanes, const Pointers& sources, int64_
   });
 }
 
-void move_registers(Warp& warp, int count, Mask loading) {
+/// The emitter prints only where lane 0 lands.
+void require_side_by_side(const Warp& warp, int count) {
   const Operation& operation = *warp.operation;
-  const Array& source = *operation.source.array;
-  const Array& target = *operation.target.array;
-  Pointers sources;
-  Pointers targets;
-  locate(warp, operation.source, loading, {int64_t{count} * source.element_bytes, 1}, Use::Read, sources);
-  locate(warp, operation.target, warp.active, {int64_t{count} * target.element_bytes, 1}, Use::Write,
-         targets);
-  std::array<uint64_t, kMostLanes> values{};
-  std::array<uint64_t, kMostLanes> results{};
-  for (int64_t i = 0; i < count; ++i) {
-    read_values(source, loading, sources, i * source.element_bytes, values.data());
-    if (operation.loop != nullptr) {
-      operation.loop(results.data(), values.data(), values.data(), values.data(),
-                     warp.cluster().target.lanes);
-    } else {
-      for_lanes(loading, [&](int lane) {
-        results[lane] = numeric::convert(values[lane], source.buffer->dtype, target.buffer->dtype);
-      });
+  const int64_t landing = require_uniform(warp, operation.b, "where a direct copy lands");
+  for_lanes(warp.active, [&](int lane) {
+    const int64_t index = warp.read(operation.target.index, lane);
+    if (index == landing + int64_t{lane} * count) return;
+    fault(warp, lane_bit(lane), "copies to {}[{}], but a direct copy's lanes land side by side from {}",
+          operation.target.array->buffer->name, index, landing);
+  });
+}
+
+void transposing_read(Warp& warp, int rows, const Pointers& sources) {
+  constexpr int kColumns = 16;
+  constexpr int kBytes = 8;
+  require_full_warp(warp, "a transposing read");
+  const int64_t element_bytes = kBytes / rows;
+  std::array<std::byte, kBytes> column{};
+  write_lanes(warp, warp.operation->target, warp.active, kBytes, [&](int lane) {
+    for (int row = 0; row < rows; ++row) {
+      const int element = row * kColumns + lane % kColumns;
+      std::memcpy(&column[row * element_bytes],
+                  sources[lane - lane % kColumns + element / rows] + element % rows * element_bytes,
+                  element_bytes);
     }
-    with_element_type(target, [&](auto zero) {
-      for_lanes(warp.active,
-                [&](int lane) { std::memcpy(targets[lane] + i * sizeof zero, &results[lane], sizeof zero); });
-    });
-  }
+    return column.data();
+  });
 }
 
 void start_moves(Warp& warp, int bytes, Mask loading, const Pointers& sources) {
@@ -320,12 +322,12 @@ void move(Warp& warp) {
   const Space from = operation.source.array->space;
   const Space to = operation.target.array->space;
   const Mask loading = warp.where(operation.a);
-  if (from == Space::Local && to == Space::Local) return move_registers(warp, move.count, loading);
-
   const int bytes = move.count * operation.source.array->element_bytes;
   Pointers sources;
   locate(warp, operation.source, loading, {bytes, bytes}, Use::Read, sources);
   note_reads(warp, operation.source, loading, sources, bytes);
+  if (move.transposing) return transposing_read(warp, move.count, sources);
+  if (move.landing.defined()) require_side_by_side(warp, move.count);
   if (move.asynchronous) return start_moves(warp, bytes, loading, sources);
   const bool is_store = to == Space::Global || from == Space::Local;
   write_lanes(warp, operation.target, is_store ? loading : warp.active, bytes,

@@ -52,6 +52,7 @@ Kinds kinds_of(const Operation& operation) {
 
 void add_counts(const Job& job, const Counters& counters, Profile& profile) {
   profile.bank_conflict_cycles += counters.bank_conflict_cycles;
+  profile.read_conflict_cycles += counters.read_conflict_cycles;
   for (size_t i = 0; i < counters.runs.size(); ++i) {
     const Operation& operation = job.code.operations[i];
     const int64_t runs = counters.runs[i];

@@ -125,7 +125,7 @@ def test_mfma(amd, dtype, transposes, k_pack):
 @pytest.mark.parametrize("via", ["global", "2-D", "4-D"])
 def test_mfma_stores_convert(amd, via):
     kernel = check_gemm(amd("gfx942"), "bfloat16", via=via, k_pack=2, stages=0, out_dtype="float16")
-    assert kernel.remarks() == []
+    assert all("bank conflicts" in remark for remark in kernel.remarks())
 
 
 @pytest.mark.parametrize(

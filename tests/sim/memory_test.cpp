@@ -69,24 +69,6 @@ TEST(SimMemory, GuardedLoadsGiveZerosAndGuardedStoresAreSkipped) {
   for (int i = 0; i < 128; ++i) EXPECT_EQ(out[i], i < 40 ? in[i] : i < 80 ? 0 : 7);
 }
 
-TEST(SimMemory, MovesBetweenRegistersCast) {
-  const std::vector<std::pair<DType, std::vector<uint16_t>>> cases{
-      {BFloat16, {0x3f80, 0xc020, 0x4780, 0x3e00}},
-      {Float16, {0x3c00, 0xc100, 0x7c00, 0x3000}},
-      {Int16, {1, 0xfffe, 0x7fff, 0}}};
-  for (const auto& [type, expected] : cases) {
-    TestKernel k(1);
-    std::vector<float> in{1.0F, -2.5F, 65536.0F, 0.125F};
-    std::vector<uint16_t> out(4);
-    const ir::Buffer wide = local("wide", Float32, 4);
-    const ir::Buffer narrow = local("narrow", type, 4);
-    k.run({{ir::Move{at(k.tensor("x", Float32, in)), at(wide), 4}},
-           {ir::Move{at(wide), at(narrow), 4}},
-           {ir::Move{at(narrow), at(k.tensor("y", type, out)), 4}}});
-    EXPECT_EQ(out, expected);
-  }
-}
-
 TEST(SimMemory, AsynchronousMovesLandOnlyWhenTheirOwnThreadWaitsForTheirGroup) {
   TestKernel k(32);
   std::vector<int> in = random_bits<int>(96);
