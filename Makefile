@@ -2,6 +2,7 @@
 #   make run    compile a GEMM, run it and check it; ARGS go to `tilewright gemm`
 #   make test   the C++ and Python tests
 #   make lint   formatters, linters and the type checker
+#   make sycl   opt in to Intel's SYCL compiler and CPU runtime, without which SYCL's tests skip
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
@@ -18,7 +19,7 @@ WITH_NVRTC = scripts/with-nvrtc "$(BUILD)/tilewright"
 CPP_FILES = git ls-files -z --cached --others --exclude-standard
 
 .NOTPARALLEL:
-.PHONY: run test lint clean tools configure-all
+.PHONY: run test lint sycl clean tools configure-all
 
 run: tools
 	$(CONFIGURE)
@@ -29,16 +30,19 @@ test: configure-all
 	$(COMPILE)
 	$(WITH_NVRTC) ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
 	PYTHONPATH="$$(realpath "$(BUILD)")/python" $(WITH_NVRTC) "$(PYTHON)" -m pytest \
-	  $$("$(PYTHON)" -c 'import xdist; print("-n $(JOBS)")' 2>/dev/null)
+	  $$("$(PYTHON)" -c 'import xdist; print("-n $(JOBS) --dist loadgroup")' 2>/dev/null)
 
 lint: configure-all
 	scripts/install-packages clang-format clang-tidy
 	scripts/install-venv --group dev
-	$(CPP_FILES) '*.h' '*.cpp' | xargs -0 clang-format --dry-run --Werror
+	$(CPP_FILES) '*.h' '*.cpp' '*.cc' | xargs -0 clang-format --dry-run --Werror
 	"$(VENV)/bin/ruff" format --check
 	"$(VENV)/bin/ruff" check
 	"$(VENV)/bin/mypy"
 	$(CPP_FILES) '*.cpp' | xargs -0 -n 1 -P $(JOBS) clang-tidy --quiet -p "$(BUILD)"
+
+sycl:
+	scripts/install-sycl
 
 clean:
 	$(COMPILE) --target clean

@@ -2,8 +2,10 @@
 
 #include <nanobind/stl/optional.h>
 
+#include "emit/sycl_header.h"
 #include "module.h"
 #include "support/diagnostics.h"
+#include "toolchain/icpx.h"
 
 namespace tilewright::python {
 namespace {
@@ -109,6 +111,8 @@ void bind_isa(nb::module_& m) {
         return isa::instructions(target, {chip, lanes, a, b});
       },
       "target"_a, "chip"_a, "lanes"_a, "a_type"_a.none(), "b_type"_a.none());
+  m.def("sycl_header", &emit::sycl_header);
+  m.def("icpx_path", [] { return toolchain::icpx_info().path; });
 }
 
 }  // namespace tilewright::python

@@ -8,6 +8,7 @@
 namespace tilewright::arch {
 
 std::vector<Instruction> mma_sync_instructions();
+std::vector<Instruction> mma_quad_pair_instructions();
 std::vector<Instruction> wgmma_instructions();
 std::vector<Instruction> mfma_instructions();
 std::vector<Instruction> wmma_instructions();

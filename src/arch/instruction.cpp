@@ -33,6 +33,7 @@ class Catalogue {
  public:
   Catalogue() {
     families_.push_back(mma_sync_instructions());
+    families_.push_back(mma_quad_pair_instructions());
     families_.push_back(wgmma_instructions());
     families_.push_back(mfma_instructions());
     families_.push_back(wmma_instructions());

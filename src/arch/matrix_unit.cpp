@@ -30,7 +30,7 @@ std::span<const std::string_view> chips() {
   static const std::vector<std::string_view> names = [] {
     std::vector<std::string_view> all;
     for (const Target& target : targets()) {
-      if (target.buildable) all.push_back(target.chip);
+      if (&own_target(target.chip) == &target) all.push_back(target.chip);
     }
     return all;
   }();
@@ -41,7 +41,7 @@ void check_chip(const Target& target, std::string_view chip) {
   if (runs(own_target(chip), target)) return;
   std::vector<std::string_view> able;
   for (const Target& other : targets()) {
-    if (other.buildable && runs(other, target)) able.push_back(other.chip);
+    if (&own_target(other.chip) == &other && runs(other, target)) able.push_back(other.chip);
   }
   fail<ArgumentError>("chip '{}' cannot run {} code; choose {}", chip, target.name, fmt::join(able, " or "));
 }

@@ -26,17 +26,17 @@ struct Forms {
 };
 
 std::vector<Forms> all_forms() {
-  const std::vector<std::string> since_ampere{"sm_80", "sm_89", "sm_90a"};
+  const std::vector<std::string> since_ampere{"sm_80", "sm_89", "sm_90a", "sycl"};
   return {
       {{Float16}, Float32, {{16, 8}, {16, 16}}, since_ampere, 256},
       {{Float16}, Float16, {{16, 8}, {16, 16}}, since_ampere, 256},
       {{BFloat16}, Float32, {{16, 8}, {16, 16}}, since_ampere, 256},
       {{TFloat32}, Float32, {{16, 4}, {16, 8}}, since_ampere, 128},
-      {{Float8E4M3, Float8E5M2}, Float32, {{16, 32}}, {"sm_89", "sm_90a"}, 128},
+      {{Float8E4M3, Float8E5M2}, Float32, {{16, 32}}, {"sm_89", "sm_90a", "sycl"}, 128},
       {{Int8, UInt8}, Int32, {{8, 16}, {16, 16}, {16, 32}}, since_ampere, 512},
       {{Int4, UInt4}, Int32, {{8, 32}, {16, 32}, {16, 64}}, since_ampere, 1024},
       {{Float64}, Float64, {{8, 4}}, since_ampere, 16},
-      {{Float64}, Float64, {{16, 4}, {16, 8}, {16, 16}}, {"sm_90a"}, 32},
+      {{Float64}, Float64, {{16, 4}, {16, 8}, {16, 16}}, {"sm_90a", "sycl"}, 32},
   };
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "arch/instruction.h"
 #include "arch/rounding.h"
@@ -23,6 +24,7 @@ const char* feature_name(arch::Feature feature) {
     case arch::Feature::BufferLoad: return "buffer_load";
     case arch::Feature::DirectCopy: return "direct_copy";
     case arch::Feature::TransposingRead: return "transposing_read";
+    case arch::Feature::EmulatedMatrices: return "emulated_matrices";
   }
   internal_error("a feature has no name");
 }
@@ -44,10 +46,11 @@ Json distinct(const arch::Target& target, Field field) {
 }
 
 Json describe(const arch::Target& target) {
+  constexpr std::array kVendors{"nvidia", "amd", "sycl"};
   Json features = Json::array();
   for (const arch::Feature feature : target.features) features.push_back(feature_name(feature));
   return {{"name", target.name},
-          {"vendor", target.vendor == arch::Vendor::Amd ? "amd" : "nvidia"},
+          {"vendor", kVendors.at(static_cast<size_t>(target.vendor))},
           {"chip", target.chip},
           {"products", target.products},
           {"buildable", target.buildable},

@@ -101,6 +101,21 @@ uint64_t evaluate(const AlignedSum& rule, const DotProduct& product, Operand a, 
   return rule.adds_c_last ? add_float32(accumulator, c) : accumulator;
 }
 
+uint64_t evaluate(const GroupedSum& rule, const DotProduct& product, Operand a, Operand b, uint64_t c) {
+  const auto single = [](uint64_t bits, DType type) {
+    return static_cast<uint32_t>(convert(bits, type, DType::Float32));
+  };
+  uint64_t accumulator = single(c, product.d_type);
+  for (int first = 0; first < product.k; first += rule.group) {
+    // Adding -0 changes nothing.
+    uint32_t sum = rule.from_zero ? 0 : 0x80000000;
+    for (int i = first; i < first + rule.group; ++i)
+      sum = fused_multiply_add<float>(single(a[i], product.a_type), single(b[i], product.b_type), sum);
+    accumulator = add_float32(accumulator, sum);
+  }
+  return convert(accumulator, DType::Float32, product.d_type);
+}
+
 }  // namespace
 
 int product_at(const AlignedSum& rule, int k, int position) {

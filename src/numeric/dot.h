@@ -39,6 +39,14 @@ struct AlignedSum {
   bool adds_c_last = false;
 };
 
+/// Ordinary float32 code. Each group of products is a chain of fused multiply-adds, whose result is added to
+/// the accumulator. Only the last sum is rounded to the result's type.
+struct GroupedSum {
+  int group = 0;
+  /// A chain starts from +0, rather than from its first product.
+  bool from_zero = false;
+};
+
 // AMD's rules take K in steps too. docs/numerics.md states them.
 
 /// Rounded products, added as a balanced tree in float32 without subnormals.
@@ -64,7 +72,8 @@ struct Rdna4Sum {
   bool has_one_nan = false;
 };
 
-using DotRule = std::variant<WrappingSum, FmaChain, AlignedSum, Cdna2Sum, Cdna3Sum, Rdna3Sum, Rdna4Sum>;
+using DotRule =
+    std::variant<WrappingSum, FmaChain, AlignedSum, GroupedSum, Cdna2Sum, Cdna3Sum, Rdna3Sum, Rdna4Sum>;
 
 struct DotProduct {
   DType a_type{};

@@ -77,6 +77,7 @@ Multiplier::Kernel fast_kernel(const DotProduct& product, int n, Simd simd) {
                             },
                             [&](const WrappingSum&) { return vector_kernel<VectorWrappingSum>(simd, n); },
                             [&](const AlignedSum&) { return vector_kernel<VectorAlignedSum>(simd, n); },
+                            [](const GroupedSum&) { return Multiplier::Kernel{}; },
                             [&](const Cdna2Sum&) { return vector_kernel<VectorCdna2Sum>(simd, n); },
                             [&](const Cdna3Sum&) { return vector_kernel<VectorCdna3Sum>(simd, n); },
                             [&](const Rdna3Sum&) { return vector_kernel<VectorRdna3Sum>(simd, n); },

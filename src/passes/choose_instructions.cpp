@@ -210,6 +210,10 @@ class GemmExpansion {
 
   void explain_fmas() {
     if (gemm_.exact && gemm_.a.buffer->dtype == DType::Float32) return;
+    if (context_.target.has(arch::Feature::EmulatedMatrices)) {
+      return context_.remark(where_, fmt::format("{} runs as scalar FMAs: {} has no matrix hardware",
+                                                 description(), context_.target.name));
+    }
     context_.remark(
         where_, fmt::format("{} runs as scalar FMAs: no matrix instruction of {} fits its types and "
                             "sizes; use whole warps, and multiples of 16 for M, 8 for N and 32 bytes for K",

@@ -57,6 +57,7 @@ int readable_panel(const ir::Region& region, bool k_innermost, int64_t step,
 }
 
 std::optional<ir::GemmPlan> plan_gemm(const ir::Gemm& gemm, const Context& context) {
+  if (gemm.instruction.empty() && context.target.has(arch::Feature::EmulatedMatrices)) return std::nullopt;
   const GemmShape shape = shape_of(gemm);
   const auto existing = context.layouts.find(gemm.c.buffer);
   std::optional<ir::GemmPlan> best;

@@ -55,8 +55,7 @@ Staging::Staging(const Call& original, Device target, void* stream)
     const Slot& slot = original.signature->slots[parameter];
     if (!slot.is_tensor || original.tensor(parameter).empty()) continue;
     if (slot.output) {
-      staged_.values[parameter] =
-          allocations_.emplace_back(target, original.tensor(parameter).bytes().size()).address();
+      staged_.values[parameter] = allocate(original.tensor(parameter).bytes().size());
     } else {
       inputs.push_back(parameter);
     }
@@ -73,9 +72,15 @@ Staging::Staging(const Call& original, Device target, void* stream)
   }
 }
 
+int64_t Staging::allocate(int64_t bytes) {
+  const int64_t address = allocations_.emplace_back(target_, bytes).address();
+  ranges_.push_back({address, address + bytes - 1});
+  return address;
+}
+
 void Staging::stage(std::span<const int> parameters, Range bytes) {
   const int64_t padding = bytes.first % kAlignment;
-  const int64_t start = allocations_.emplace_back(target_, padding + bytes.size()).address() + padding;
+  const int64_t start = allocate(padding + bytes.size()) + padding;
   copy({target_, start}, {source_, bytes.first}, bytes.size(), stream_);
   for (const int parameter : parameters) staged_.values[parameter] += start - bytes.first;
 }

@@ -33,10 +33,14 @@ class Staging {
   /// The same call on the copies.
   const Call& call() const { return staged_; }
 
+  /// The bytes of each allocation that holds copies. Each starts at a multiple of 16.
+  const std::vector<Range>& ranges() const { return ranges_; }
+
   /// Writes these parameters' elements, and no bytes between them, back to the originals.
   void copy_back(const std::vector<int>& parameters) const;
 
  private:
+  int64_t allocate(int64_t bytes);
   void stage(std::span<const int> parameters, Range bytes);
 
   const Call& original_;
@@ -45,6 +49,7 @@ class Staging {
   void* stream_;
   Call staged_;
   std::vector<Allocation> allocations_;
+  std::vector<Range> ranges_;
 };
 
 }  // namespace tilewright::runtime

@@ -53,6 +53,8 @@ bool follows(const Instruction& inst, const layout::Layout& layout, decltype(man
 
 TEST(Instructions, LayoutsFollowThePtxManual) {
   for (const Instruction* inst : instructions_for(find_target("sm_90a"))) {
+    // Captures cover every form of m8n8k4 f16, whose figures are others.
+    if (inst->blocks > 1) continue;
     EXPECT_TRUE(follows(*inst, inst->a, manual_a)) << inst->name;
     EXPECT_TRUE(follows(*inst, inst->d, manual_d)) << inst->name;
     EXPECT_TRUE(inst->asynchronous ? !inst->b : follows(*inst, inst->b.value(), manual_b)) << inst->name;

@@ -1,11 +1,13 @@
 """Building SYCL programs with the real compiler."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+import tilewright
+from tilewright import _native
 
 FLAGS = [
     "-fsycl",
@@ -19,11 +21,10 @@ FLAGS = [
 
 def icpx():
     """The compiler's path. Without one the test skips, or fails where toolchains are required."""
-    found = os.environ.get("TILEWRIGHT_ICPX") or shutil.which("icpx")
-    if not found:
-        required = os.environ.get("TILEWRIGHT_REQUIRE_TOOLCHAINS") == "1"
-        (pytest.fail if required else pytest.skip)("there is no icpx")
-    return Path(found)
+    try:
+        return Path(_native.icpx_path())
+    except tilewright.ToolchainError as error:
+        (pytest.fail if os.environ.get("TILEWRIGHT_REQUIRE_TOOLCHAINS") == "1" else pytest.skip)(str(error))
 
 
 def run_icpx(*arguments):
@@ -31,6 +32,10 @@ def run_icpx(*arguments):
 
 
 def build_program(sources, output, *flags):
-    result = run_icpx(*flags, *sources, "-o", output, f"-Wl,-rpath,{icpx().resolve().parents[1] / 'lib'}")
+    result = run_icpx(*flags, *sources, "-o", output, f"-Wl,-rpath,{icpx().parents[1] / 'lib'}")
     assert result.returncode == 0, result.stderr[-6000:]
     return output
+
+
+def write_header(folder):
+    (folder / "tilewright_ptx.h").write_text(_native.sycl_header())
