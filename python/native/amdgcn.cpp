@@ -17,22 +17,39 @@ using amdgcn::KernelInfo;
 /// Address, bytes and whether they may be written.
 using Range = std::tuple<std::uintptr_t, std::size_t, bool>;
 
+nb::list list_of(const std::vector<amdgcn::TracedAccess>& trace) {
+  nb::list accesses;
+  for (const amdgcn::TracedAccess& access : trace) {
+    nb::dict entry;
+    entry["instruction"] = access.instruction;
+    entry["wave"] = access.wave;
+    entry["global"] = access.global;
+    entry["lds"] = access.lds;
+    accesses.append(entry);
+  }
+  return accesses;
+}
+
 nb::dict launch(const CodeObject& self, const std::string& name, std::array<std::int64_t, 3> grid,
                 std::array<int, 3> block, const nb::bytes& arguments, const std::vector<Range>& memory,
-                std::int64_t shared_bytes) {
+                std::int64_t shared_bytes, bool traced) {
   Profile counts;
+  std::vector<amdgcn::TracedAccess> trace;
   amdgcn::Launch launch{.grid = grid,
                         .block = block,
                         .arguments = {static_cast<const std::byte*>(arguments.data()), arguments.size()},
                         .dynamic_lds_bytes = shared_bytes,
-                        .profile = &counts};
+                        .profile = &counts,
+                        .trace = traced ? &trace : nullptr};
   for (const auto& [address, bytes, writable] : memory)
     launch.memory.push_back({reinterpret_cast<const void*>(address), bytes, writable});
   {
     const nb::gil_scoped_release release;
     self.launch(name, launch);
   }
-  return dict_of(counts);
+  nb::dict result = dict_of(counts);
+  if (traced) result["accesses"] = list_of(trace);
+  return result;
 }
 
 }  // namespace

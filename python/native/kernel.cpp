@@ -117,6 +117,7 @@ nb::dict dict_of(const Profile& counts) {
   result["matrix_instructions"] = counts.matrix_instructions;
   result["instructions"] = counts.instructions;
   result["bank_conflict_cycles"] = counts.bank_conflict_cycles;
+  result["read_conflict_cycles"] = counts.read_conflict_cycles;
   result["blocks"] = counts.blocks;
   return result;
 }

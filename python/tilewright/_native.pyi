@@ -407,6 +407,7 @@ class CodeObject:
         arguments: bytes,
         memory: list[tuple[int, int, bool]],
         shared_bytes: int,
+        trace: bool,
         /,
     ) -> dict[str, Any]: ...
 

@@ -31,12 +31,19 @@ class CodeObject:
         return {kernel.name: kernel for kernel in self._native.kernels()}
 
     def launch(
-        self, name: str, grid: _Extents, block: _Extents, *args: object, shared_bytes: int = 0
+        self,
+        name: str,
+        grid: _Extents,
+        block: _Extents,
+        *args: object,
+        shared_bytes: int = 0,
+        trace: bool = False,
     ) -> dict[str, Any]:
         """Runs `grid` workgroups of `block` threads, and returns what was counted.
 
         A pointer takes a NumPy array, which the kernel uses in place, or None. Any other argument takes a
         Python int or float, or a NumPy scalar or bytes of its size. `shared_bytes` is dynamic LDS.
+        With `trace`, "accesses" lists the addresses of each lane in the first workgroup's loads and stores.
         """
         wanted = [argument for argument in self._native.kernel(name).arguments if not argument.hidden]
         if len(args) != len(wanted):
@@ -48,7 +55,7 @@ class CodeObject:
         memory = [_range_of(value) for value in args if isinstance(value, np.ndarray) and value.size > 0]
         extents = _extents("grid", grid), _extents("block", block)
         return self._native.launch(
-            name, *extents, bytes(packed), memory, _count("shared_bytes", shared_bytes)
+            name, *extents, bytes(packed), memory, _count("shared_bytes", shared_bytes), bool(trace)
         )
 
 

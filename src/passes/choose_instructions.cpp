@@ -39,11 +39,8 @@ class GemmExpansion {
       const DType type = result.buffer->dtype;
       const auto known = is_whole(result) ? context_.layouts.find(result.buffer) : context_.layouts.end();
       const bool reuse = known != context_.layouts.end() && known->second.rank() == 2;
-      // A square patch for each thread reuses most of what it loads.
-      adopt_accumulator(
-          is_narrow_float(type) ? DType::Float32 : type,
-          reuse ? known->second : layout::spread(std::array{shape_.m, shape_.n}, context_.threads, 4, 16),
-          out);
+      adopt_accumulator(is_narrow_float(type) ? DType::Float32 : type, reuse ? known->second : fma_layout(),
+                        out);
       append(out, by_fmas());
     }
     if (gemm_.c.buffer != result.buffer) out.push_back({ir::Copy{gemm_.c, result}, where_});
@@ -109,7 +106,10 @@ class GemmExpansion {
   /// How many instructions' worth of K to load at once, where each lane fetches its own operands.
   int64_t k_pack() const {
     const arch::Instruction& instruction = *gemm_.plan.instruction;
-    return std::gcd(shape_.k / instruction.k, gemm_.k_pack != 0 ? gemm_.k_pack : ceil_div(128, lane_bits()));
+    // An operand that is widened takes fewer bits in the tile.
+    const int64_t stored = instruction.a.size(Input::Register) * bits_of(gemm_.a.buffer->dtype);
+    return std::gcd(shape_.k / instruction.k,
+                    gemm_.k_pack != 0 ? gemm_.k_pack : ceil_div(128, std::min(lane_bits(), stored)));
   }
 
   int64_t lane_bits() const {
@@ -149,6 +149,14 @@ class GemmExpansion {
              return body;
            }));
     return out;
+  }
+
+  /// A compact patch for each thread reuses most of what it loads. With K innermost in B, lanes read a column
+  /// of it, and only eight neighbouring rows of that lie in distinct banks.
+  Layout fma_layout() const {
+    const std::array shape{shape_.m, shape_.n};
+    return gemm_.transpose_b ? layout::spread(shape, context_.threads, 1, 8)
+                             : layout::spread(shape, context_.threads, 4, 16);
   }
 
   ir::Block by_fmas() {

@@ -1,9 +1,12 @@
 #include "passes/shared_accesses.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "arch/bank_conflicts.h"
 #include "ir/lane_values.h"
+#include "passes/parallel_loops.h"
+#include "passes/statements.h"
 
 namespace tilewright::passes {
 namespace {
@@ -31,8 +34,8 @@ struct Site {
 
 class Sites {
  public:
-  explicit Sites(const Context& context) {
-    scan(context.kernel.body, {});
+  Sites(const ir::Block& code, const Context& context) {
+    scan(code, {});
     for (const ir::Use& use : ir::uses_in(context.producer)) pinned.insert(use.buffer);
   }
 
@@ -69,6 +72,7 @@ class Sites {
 
   void add(const ir::Stmt& stmt, ir::Use use, Site site) {
     if (use.buffer->space != ir::Space::Shared) return;
+    if (use.buffer->viewed) pinned.insert({use.buffer, use.buffer->viewed});
     site.bytes = bytes_of(use.buffer->dtype);
     if (stmt.as<ir::Store>() == nullptr && !is_only_loaded(stmt, use.buffer))
       describe(stmt, use.buffer, site);
@@ -185,8 +189,9 @@ bool is_regular(std::span<const int64_t> shape) {
 
 }  // namespace
 
-std::vector<std::pair<ir::Buffer, TileTraffic>> sample_shared_accesses(const Context& context) {
-  const Sites sites(context);
+std::vector<std::pair<ir::Buffer, TileTraffic>> sample_shared_accesses(const ir::Block& code,
+                                                                       const Context& context) {
+  const Sites sites(code, context);
   std::vector<Sample> samples;
   std::vector<std::pair<ir::Buffer, TileTraffic>> tiles;
   for (const Site& site : sites.all) {
@@ -206,6 +211,31 @@ std::vector<std::pair<ir::Buffer, TileTraffic>> sample_shared_accesses(const Con
     }
   }
   return tiles;
+}
+
+bool operands_need_solver(const ir::Buffer& tile, Context& context) {
+  ir::Block loads;
+  ir::walk(std::as_const(context.kernel.body), [&](const ir::Stmt& stmt) {
+    // A gemm that reads the tile in place pins it.
+    if (stmt.as<ir::Gemm>() != nullptr && ir::reads(ir::direct_uses(stmt), tile)) loads.push_back(stmt);
+    const auto* copy = stmt.as<ir::Copy>();
+    if (copy == nullptr || copy->source.buffer != tile || copy->target.buffer->space != ir::Space::Fragment)
+      return;
+    const auto operand = context.layouts.find(copy->target.buffer);
+    ir::Parallel loop = copy_loop(*copy);
+    if (operand == context.layouts.end() || !is_whole(copy->target) ||
+        std::ssize(loop.variables) != operand->second.rank())
+      return;
+    loop.layout = operand->second;
+    loop.offsets.assign(loop.variables.size(), ir::constant(0));
+    append(loads, lower_parallel(loop, {}, stmt.where, context));
+  });
+  for (auto& [buffer, traffic] : sample_shared_accesses(loads, context)) {
+    if (buffer != tile) continue;
+    traffic.problem.run_bytes = static_cast<int>(context.aligned_run(tile)) * bytes_of(tile->dtype);
+    return solve_swizzle(traffic.problem, context.layouts.at(tile)).layout != context.layouts.at(tile);
+  }
+  return false;
 }
 
 }  // namespace tilewright::passes

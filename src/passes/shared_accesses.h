@@ -14,7 +14,12 @@ struct TileTraffic {
 };
 
 /// In order of first use, the shared tiles that may take any layout. That leaves out those with a stated one,
-/// and those that anything reaches other than by elements and runs, such as TMA and wgmma.
-std::vector<std::pair<ir::Buffer, TileTraffic>> sample_shared_accesses(const Context& context);
+/// those with views, and those that anything reaches other than by elements and runs, such as TMA and wgmma.
+std::vector<std::pair<ir::Buffer, TileTraffic>> sample_shared_accesses(const ir::Block& code,
+                                                                       const Context& context);
+
+/// Before lowering: whether gemms would load their operands from the tile with fewer conflicts under the
+/// solver's layout than under its present one.
+bool operands_need_solver(const ir::Buffer& tile, Context& context);
 
 }  // namespace tilewright::passes

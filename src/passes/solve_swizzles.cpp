@@ -22,7 +22,7 @@ void explain_conflicts(const ir::Buffer& tile, const TileTraffic& traffic, Conte
 }  // namespace
 
 void solve_swizzles(Context& context) {
-  for (auto& [tile, traffic] : sample_shared_accesses(context)) {
+  for (auto& [tile, traffic] : sample_shared_accesses(context.kernel.body, context)) {
     // Direct copies fill one stage at a time, which must not be cut into panels with the next.
     traffic.problem.whole_rows = context.landing_elements.contains(tile) && tile->rank() == 2;
     Layout& layout = context.layouts.at(tile);

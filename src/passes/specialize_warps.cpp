@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "passes/passes.h"
+#include "passes/shared_accesses.h"
 #include "passes/stage_ring.h"
 #include "passes/statements.h"
 #include "passes/tensor_loads.h"
@@ -70,6 +71,10 @@ class Specializer {
     std::vector<Prefetch> chosen;
     for (Prefetch& prefetch : find_prefetches(loop, context_)) {
       std::string obstacle = tensor_load_obstacle(prefetch.copy, context_);
+      if (obstacle.empty() && context_.options.schedule.warp_specialize != true &&
+          operands_need_solver(prefetch.copy.target.buffer, context_)) {
+        obstacle = "a gemm would read TMA's swizzle with bank conflicts";
+      }
       std::vector<Expr>& origin = prefetch.copy.source.origin;
       for (Expr& index : origin) index = for_producer(index);
       if (!std::ranges::all_of(origin, &Expr::defined) || !std::ranges::all_of(control, &Expr::defined)) {

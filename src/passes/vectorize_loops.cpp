@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "passes/passes.h"
+#include "passes/prefetches.h"
 #include "passes/statements.h"
 #include "passes/uniformity.h"
 #include "passes/wide_accesses.h"
@@ -191,14 +192,12 @@ class Vectorizer {
     });
   }
 
-  /// Distinct tensors might be one at run time. The launcher refuses that for a prefetched one.
   void note_crossings() const {
     for (auto write = uses_.begin(); write != uses_.end(); ++write) {
-      if (!write->writes || write->buffer->parameter < 0) continue;
+      if (!write->writes) continue;
       for (auto later = write + 1; later != uses_.end(); ++later) {
-        if (later->buffer->parameter < 0 || ir::same_memory(later->buffer, write->buffer)) continue;
         if (stream_of(*write) != nullptr || stream_of(*later) != nullptr)
-          context_.function.parameters[later->buffer->parameter].prefetched = true;
+          note_crossing(write->buffer, later->buffer, context_);
       }
     }
   }
