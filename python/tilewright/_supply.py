@@ -16,7 +16,7 @@ from tilewright import _native
 from tilewright._dtypes import DType
 from tilewright._native import ArgumentError
 
-CPU_EXECUTORS = ("sim", "isa")
+CPU_EXECUTORS = ("sim", "isa", "sycl")
 
 
 class TensorSupplyType(enum.Enum):

@@ -102,6 +102,20 @@ std::vector<Target> amd_targets() {
           early_stepping(gfx942, "gfx941")};
 }
 
+/// Shared memory is an H100's, so that programs written for one compile, and each launch checks its device.
+/// Matrix instructions round as an H100's do.
+Target sycl_target() {
+  using enum Feature;
+  return {.name = "sycl",
+          .vendor = Vendor::Sycl,
+          .chip = "h100",
+          .forward_compatible = false,
+          .shared_bytes_per_block = 227 * kKiB,
+          .shared_bytes_per_multiprocessor = 227 * kKiB,
+          .multiprocessors = 32,
+          .features = {MatrixLoad, MatrixStore, EmulatedMatrices}};
+}
+
 const Target& find_plain_target(std::string_view name) {
   std::string product(name);
   for (char& letter : product) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -137,6 +151,7 @@ std::span<const Target> targets() {
   static const std::vector<Target> records = [] {
     std::vector<Target> all = nvidia_targets();
     std::ranges::move(amd_targets(), std::back_inserter(all));
+    all.push_back(sycl_target());
     return all;
   }();
   return records;

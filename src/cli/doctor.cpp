@@ -8,6 +8,7 @@
 #include "runtime/driver.h"
 #include "runtime/gpu_executor.h"
 #include "support/diagnostics.h"
+#include "toolchain/icpx.h"
 #include "toolchain/llvm.h"
 #include "toolchain/nvrtc.h"
 
@@ -35,6 +36,11 @@ Json probe_clang() {
   // Finding clang is not enough: the programs beside it may be missing.
   toolchain::disassemble(toolchain::assemble(toolchain::compile_hip("", "gfx942"), "gfx942"));
   return {{"version", llvm.version}, {"path", llvm.clang}};
+}
+
+Json probe_icpx() {
+  const toolchain::IcpxInfo& icpx = toolchain::icpx_info();
+  return {{"version", icpx.version}, {"path", icpx.path}, {"devices", toolchain::sycl_devices()}};
 }
 
 Json probe_driver() { return {{"cuda_version", runtime::driver_of(Device::Kind::Cuda).version()}}; }
@@ -74,6 +80,7 @@ Json usable_executors(const Json& report) {
                                                                                                : "nvrtc");
   });
   if (has_gpu) executors.push_back("gpu");
+  if (has("icpx")) executors.push_back("sycl");
   return executors;
 }
 
@@ -96,7 +103,8 @@ int diagnose(const Arguments& arguments, std::ostream& out) {
   Json report = {{"version", TILEWRIGHT_VERSION}, {"defaults", attempt(probe_defaults)},
                  {"nvrtc", attempt(probe_nvrtc)}, {"driver", attempt(probe_driver)},
                  {"clang", attempt(probe_clang)}, {"hip", attempt(probe_hip)},
-                 {"gpus", probe_gpus()},          {"cache", probe_cache()}};
+                 {"icpx", attempt(probe_icpx)},   {"gpus", probe_gpus()},
+                 {"cache", probe_cache()}};
   report["executors"] = usable_executors(report);
   (arguments.has("json") ? print_json : print_fields)(report, out);
   // The simulator needs neither a compiler nor a GPU, but nothing compiles under a bad default.

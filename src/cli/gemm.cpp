@@ -9,11 +9,13 @@
 #include "cli/gemm_problem.h"
 #include "cli/report.h"
 #include "compiler/options.h"
+#include "compiler/sycl_device.h"
 #include "runtime/device.h"
 #include "runtime/gpu_executor.h"
 #include "runtime/staging.h"
 #include "support/diagnostics.h"
 #include "tilewright/ops.h"
+#include "toolchain/icpx.h"
 
 namespace tilewright::cli {
 namespace {
@@ -48,10 +50,20 @@ DType result_type(DType operands) {
   return is_fp8(operands) ? DType::BFloat16 : operands;
 }
 
-/// "auto" is the GPU if there is one of the target's vendor.
+bool has_icpx() {
+  try {
+    return !toolchain::icpx_info().path.empty();
+  } catch (const ToolchainError&) {
+    return false;
+  }
+}
+
+/// "auto" is the target's kind of device, if there is one.
 compiler::Executor choose_executor(const std::string& name, const arch::Target* target) {
   using compiler::Executor;
   if (const Executor chosen = compiler::parse_executor(name); chosen != Executor::Auto) return chosen;
+  if (target != nullptr && target->vendor == arch::Vendor::Sycl)
+    return has_icpx() ? Executor::Sycl : Executor::Sim;
   const Device::Kind kind = target != nullptr ? runtime::device_kind_of(*target) : runtime::local_gpu_kind();
   return runtime::device_count(kind) > 0 ? Executor::Gpu : Executor::Sim;
 }
@@ -142,6 +154,11 @@ int run_gemm(const Arguments& arguments, std::ostream& out) {
 
   report["executor"] = options.executor;
   if (on_gpu) report["gpu"] = runtime::device_info(device).name;
+  if (executor == compiler::Executor::Sycl) {
+    report["device"] = compiler::sycl_device().info().name;
+    // The first run included the device's own compiler.
+    run_ms = wall_milliseconds(multiply);
+  }
   report["compile_ms"] = compile_ms;
   report["run_ms"] = run_ms;
   if (on_gpu) report["tflops"] = 2e-9 * static_cast<double>(m * n) * static_cast<double>(k) / run_ms;
@@ -165,7 +182,7 @@ Command gemm_command() {
            {"k", "K", "length of each sum (default 1024)"},
            {"dtype", "TYPE", "bf16 (default), f16, f32, tf32, e4m3, e5m2, e4m3fnuz, e5m2fnuz or int8"},
            kTargetOption,
-           {"executor", "NAME", "gpu, sim, isa, or auto: the GPU if there is one"},
+           {"executor", "NAME", "gpu, sim, isa, sycl, or auto: the device if there is one"},
            {"source", "", "print the generated source instead of running it"},
            kJsonOption},
           run_gemm};

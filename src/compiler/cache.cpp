@@ -5,9 +5,11 @@
 #include <random>
 #include <sstream>
 
+#include "emit/sycl_header.h"
 #include "support/diagnostics.h"
 #include "support/environment.h"
 #include "support/sha256.h"
+#include "toolchain/icpx.h"
 #include "toolchain/llvm.h"
 #include "toolchain/nvrtc.h"
 
@@ -42,8 +44,16 @@ std::optional<std::vector<std::string>> split_fields(std::string_view list) {
   return fields;
 }
 
+/// The options hold the path of icpx's runtime, which the code loads.
+std::vector<std::string> icpx_facts(toolchain::SyclOutput output) {
+  std::vector<std::string> facts = toolchain::sycl_options(output);
+  facts.insert(facts.end(), {toolchain::icpx_info().version, emit::sycl_header()});
+  return facts;
+}
+
 /// The vendor's compiler and its options. A file's size stands in for a patch level, which may go unreported.
 std::vector<std::string> compiler_facts(const arch::Target& target) {
+  if (target.vendor == arch::Vendor::Sycl) return icpx_facts(toolchain::SyclOutput::Library);
   std::error_code ignored;
   std::vector<std::string> facts;
   if (target.vendor == arch::Vendor::Amd) {
@@ -60,10 +70,28 @@ std::vector<std::string> compiler_facts(const arch::Target& target) {
 }
 
 toolchain::DeviceCode compile_afresh(const std::string& source, const arch::Target& target) {
+  if (target.vendor == arch::Vendor::Sycl)
+    return {.binary = toolchain::compile_sycl(source, toolchain::SyclOutput::Library)};
   if (target.vendor != arch::Vendor::Amd) return toolchain::compile_cuda(source, target);
   const std::string assembly = toolchain::compile_hip(source, target.offload_arch);
   return {assembly, toolchain::assemble(assembly, target.offload_arch),
           toolchain::assembly_remarks(assembly)};
+}
+
+std::string key_of(const std::vector<std::string>& facts, const std::string& source) {
+  std::string fields;
+  for (const std::string& fact : facts) append_field(fields, fact);
+  append_field(fields, source);
+  return sha256(fields);
+}
+
+template <class Compile>
+toolchain::DeviceCode through_cache(const std::string& key, Compile compile) {
+  const DiskCache cache(cache_folder());
+  if (auto cached = cache.load(key)) return *std::move(cached);
+  toolchain::DeviceCode code = compile();
+  cache.store(key, code);
+  return code;
 }
 
 }  // namespace
@@ -111,19 +139,19 @@ fs::path cache_folder() {
 }
 
 std::string cache_key(const std::string& source, const arch::Target& target) {
-  std::string fields;
-  for (const std::string& fact : compiler_facts(target)) append_field(fields, fact);
-  append_field(fields, source);
-  return sha256(fields);
+  return key_of(compiler_facts(target), source);
 }
 
 toolchain::DeviceCode compile_cached(const std::string& source, const arch::Target& target) {
-  const DiskCache cache(cache_folder());
-  const std::string key = cache_key(source, target);
-  if (auto cached = cache.load(key)) return *std::move(cached);
-  toolchain::DeviceCode code = compile_afresh(source, target);
-  cache.store(key, code);
-  return code;
+  return through_cache(cache_key(source, target), [&] { return compile_afresh(source, target); });
+}
+
+std::vector<std::uint8_t> compile_sycl_program(const std::string& source) {
+  constexpr auto kProgram = toolchain::SyclOutput::Program;
+  const auto compile = [&] {
+    return toolchain::DeviceCode{.binary = toolchain::compile_sycl(source, kProgram)};
+  };
+  return through_cache(key_of(icpx_facts(kProgram), source), compile).binary;
 }
 
 }  // namespace tilewright::compiler

@@ -36,4 +36,7 @@ std::string cache_key(const std::string& source, const arch::Target& target);
 /// Runs the vendor's compiler, through the cache in `cache_folder()`.
 toolchain::DeviceCode compile_cached(const std::string& source, const arch::Target& target);
 
+/// The same for a SYCL source with a `main`.
+std::vector<std::uint8_t> compile_sycl_program(const std::string& source);
+
 }  // namespace tilewright::compiler

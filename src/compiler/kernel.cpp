@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "compiler/kernel_state.h"
+#include "compiler/sycl_device.h"
 #include "ir/printer.h"
 #include "runtime/amd_launch.h"
 #include "runtime/isa_executor.h"
 #include "runtime/sim_executor.h"
 #include "runtime/staging.h"
 #include "support/diagnostics.h"
+#include "toolchain/icpx.h"
 
 namespace tilewright {
 namespace {
@@ -49,6 +51,8 @@ void run_isa(const Kernel::State& state, Variant& variant, const Call& call, amd
 void execute(const Kernel::State& state, Variant& variant, const Call& call, Device device, void* stream) {
   if (device.is_gpu()) return variant.module_on(device).launch(call, stream);
   if (uses_isa(state)) return run_isa(state, variant, call);
+  if (state.executor() == compiler::Executor::Sycl)
+    return compiler::sycl_device().run(variant.plan(), variant.code().binary, call);
   simulate(state, variant, call);
 }
 
@@ -109,7 +113,12 @@ void Kernel::check(const std::vector<Argument>& arguments) const {
 
 std::string Kernel::target() const { return state_->latest().target().name; }
 std::string Kernel::source() const { return state_->latest().source(); }
-std::string Kernel::assembly() const { return state_->latest().code().assembly; }
+std::string Kernel::assembly() const {
+  Variant& variant = state_->latest();
+  // It takes icpx a run of its own.
+  if (variant.target().vendor == arch::Vendor::Sycl) return toolchain::sycl_assembly(variant.source());
+  return variant.code().assembly;
+}
 std::vector<std::uint8_t> Kernel::binary() const { return state_->latest().code().binary; }
 std::vector<std::string> Kernel::remarks() const { return state_->latest().remarks(); }
 

@@ -19,7 +19,7 @@ Kernel::State::State(Program program, const CompileOptions& options)
   arch::check_buildable(target);
   if (!chip_.empty()) arch::check_chip(target, chip_);
   compiler::Variant& first = select(target, runtime::best_alignments(signature_));
-  if (executor_ == compiler::Executor::Gpu || executor_ == compiler::Executor::Isa) first.code();
+  if (executor_ != compiler::Executor::Auto && executor_ != compiler::Executor::Sim) first.code();
 }
 
 std::string Kernel::State::chip_for(const arch::Target& target) const {

@@ -15,6 +15,7 @@ namespace {
 const arch::Target& default_target(Executor executor) {
   static const arch::Target& nvidia = arch::find_target("sm_90a");
   static const arch::Target& amd = arch::find_target("gfx942");
+  if (executor == Executor::Sycl) return arch::find_target("sycl");
   return executor == Executor::Isa ? amd : nvidia;
 }
 
@@ -31,6 +32,15 @@ const arch::Target& checked(const arch::Target& target, Executor executor) {
         "executor \"sim\"",
         target.name);
   }
+  const bool is_sycl = target.vendor == arch::Vendor::Sycl;
+  if (executor == Executor::Sycl && !is_sycl) {
+    fail<ArgumentError>(
+        R"(the executor "sycl" runs SYCL code, not {} code; use the target "sycl", or the executor "sim")",
+        target.name);
+  }
+  if (executor == Executor::Gpu && is_sycl)
+    fail<ArgumentError>(
+        R"(the executor "gpu" runs CUDA and HIP code, not SYCL; use the executor "sycl" or "sim")");
   return target;
 }
 
@@ -46,19 +56,20 @@ std::optional<Device::Kind> likely_gpu_kind(Executor executor) {
 }  // namespace
 
 const char* name_of(Executor executor) {
-  constexpr std::array kNames = {"auto", "gpu", "sim", "isa"};
+  constexpr std::array kNames = {"auto", "gpu", "sim", "isa", "sycl"};
   return kNames[static_cast<int>(executor)];
 }
 
-bool runs_on_cpu(Executor executor) { return executor == Executor::Sim || executor == Executor::Isa; }
+bool runs_on_cpu(Executor executor) { return executor != Executor::Auto && executor != Executor::Gpu; }
 
 Executor parse_executor(const std::string& name) {
   const std::string chosen = name.empty() ? environment("TILEWRIGHT_EXECUTOR") : name;
   if (chosen.empty()) return Executor::Auto;
-  for (const Executor executor : {Executor::Auto, Executor::Gpu, Executor::Sim, Executor::Isa}) {
+  for (const Executor executor :
+       {Executor::Auto, Executor::Gpu, Executor::Sim, Executor::Isa, Executor::Sycl}) {
     if (chosen == name_of(executor)) return executor;
   }
-  fail<ArgumentError>("unknown executor \"{}\"{}; the executors are gpu, sim, isa and auto", chosen,
+  fail<ArgumentError>("unknown executor \"{}\"{}; the executors are gpu, sim, isa, sycl and auto", chosen,
                       name.empty() ? " in TILEWRIGHT_EXECUTOR" : "");
 }
 
@@ -77,14 +88,15 @@ const arch::Target* parse_target(const std::string& name) {
 Device execution_device(const arch::Target* named, Executor executor, Device tensors) {
   if (runs_on_cpu(executor)) return {};
   if (executor == Executor::Auto || tensors.is_gpu()) return tensors;
-  return runtime::current_device(named != nullptr ? runtime::device_kind_of(*named)
+  return runtime::current_device(named != nullptr ? runtime::device_kind_of(checked(*named, executor))
                                                   : runtime::local_gpu_kind());
 }
 
 const arch::Target& choose_target(const arch::Target* named, Executor executor, Device tensors) {
   if (named != nullptr) return checked(*named, executor);
   const Device gpu = tensors.is_gpu() ? tensors : execution_device(nullptr, executor, tensors);
-  if (!gpu.is_gpu() || (executor == Executor::Isa && gpu.kind != Device::Kind::Rocm))
+  if (!gpu.is_gpu() || executor == Executor::Sycl ||
+      (executor == Executor::Isa && gpu.kind != Device::Kind::Rocm))
     return default_target(executor);
   return runtime::target_of_device(gpu);
 }

@@ -11,9 +11,10 @@
 // What the strings and indices of CompileOptions mean. Each function throws ArgumentError for a bad one.
 namespace tilewright::compiler {
 
-enum class Executor { Auto, Gpu, Sim, Isa };
+enum class Executor { Auto, Gpu, Sim, Isa, Sycl };
 
 const char* name_of(Executor executor);
+/// Whether it takes its tensors in host memory.
 bool runs_on_cpu(Executor executor);
 
 /// An empty name means TILEWRIGHT_EXECUTOR, else "auto".

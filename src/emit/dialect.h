@@ -52,6 +52,13 @@ class Dialect {
   /// Up to the parameter list.
   virtual std::string entry_point(const ir::Kernel& kernel) = 0;
 
+  /// The whole source, given the prelude and the kernels.
+  virtual std::string complete(const ir::Function& /*function*/, const std::string& definitions) {
+    return definitions;
+  }
+  /// Whether to ask for the unrolling that lowering wants.
+  virtual bool unrolls() const { return true; }
+
   /// Declares `name` as the bytes of the block's shared memory.
   virtual std::string shared_memory(const std::string& name, int64_t bytes) = 0;
   /// A type of 1 to 16 bytes that is loaded and stored whole.
@@ -82,5 +89,6 @@ class Dialect {
 
 std::unique_ptr<Dialect> make_cuda_dialect(const arch::Target& target, Prelude& prelude);
 std::unique_ptr<Dialect> make_hip_dialect(const arch::Target& target, Prelude& prelude);
+std::unique_ptr<Dialect> make_sycl_dialect(const arch::Target& target, Prelude& prelude);
 
 }  // namespace tilewright::emit

@@ -22,7 +22,10 @@ constexpr std::string_view kReserved =
     "static_assert"
     " static_cast struct switch template this thread_local throw true try typedef typeid typename typeof "
     "union unix"
-    " unsigned using virtual void volatile wchar_t while xor xor_eq blockIdx gridDim threadIdx uint2 uint4 ";
+    " unsigned using virtual void volatile wchar_t while xor xor_eq blockIdx gridDim threadIdx uint2 uint4"
+    // Macros that SYCL's headers bring.
+    " EIO EOF L_ctermid L_cuserid L_tmpnam M_E NAN P_tmpdir errno math_errhandling st_atime st_ctime "
+    "st_mtime ";
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -30,7 +33,8 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool may_be_taken(const std::string& name) {
   const bool looks_like_macro =
       name.size() > 3 && std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
-  const bool has_our_prefix = name.starts_with("tw_") || name.starts_with("cuda") || name.starts_with("va_");
+  const bool has_our_prefix = name.starts_with("tw_") || name.starts_with("cuda") ||
+                              name.starts_with("va_") || name.starts_with("cl_") || name.starts_with("CL_");
   return looks_like_macro || has_our_prefix || kReserved.find(" " + name + " ") != std::string_view::npos ||
          std::ranges::any_of(all_dtypes(), [&](const DTypeInfo& type) { return type.short_name == name; });
 }

@@ -78,6 +78,7 @@ class Cubin {
 std::optional<Registers> registers_of(const toolchain::DeviceCode& code, std::string_view entry,
                                       const arch::Target& target) {
   if (target.vendor == arch::Vendor::Nvidia) return Cubin(code.binary).registers_of(entry);
+  if (target.vendor == arch::Vendor::Sycl) return std::nullopt;
   for (const amdgcn::KernelInfo& kernel : amdgcn::parse_metadata(code.assembly)) {
     if (kernel.name == entry)
       return Registers{kernel.vgprs, kernel.scratch_bytes, kernel.agprs, kernel.sgprs, kernel.vgpr_spills};

@@ -30,12 +30,13 @@ std::string take_contents(int file) {
 }
 
 /// Returns an error number.
-int spawn(std::string program, const std::array<int, 3>& streams, pid_t& child) {
+int spawn(std::vector<std::string>& command, const std::array<int, 3>& streams, pid_t& child) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (int stream = 0; stream < 3; ++stream)
     posix_spawn_file_actions_adddup2(&actions, streams[stream], stream);
-  const std::array<char*, 2> words{program.data(), nullptr};
+  std::vector<char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
   const int error = posix_spawn(&child, words[0], &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   return error;
@@ -43,19 +44,19 @@ int spawn(std::string program, const std::array<int, 3>& streams, pid_t& child) 
 
 }  // namespace
 
-ServerProcess::ServerProcess(const std::string& program)
+ServerProcess::ServerProcess(std::vector<std::string> command)
     : parent_(getpid()),
       output_(memfd_create("output", MFD_CLOEXEC)),
       errors_(memfd_create("errors", MFD_CLOEXEC)) {
   std::array ends{-1, -1};
   const bool opened =
       output_ >= 0 && errors_ >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
-  const int error = opened ? spawn(program, {ends[1], output_, errors_}, child_) : errno;
+  const int error = opened ? spawn(command, {ends[1], output_, errors_}, child_) : errno;
   socket_ = ends[0];
   close(ends[1]);
   if (error == 0) return;
   close_streams();
-  fail<ToolchainError>("cannot run {}: {}", program, std::generic_category().message(error));
+  fail<ToolchainError>("cannot run {}: {}", command[0], std::generic_category().message(error));
 }
 
 ServerProcess::~ServerProcess() {
@@ -71,8 +72,8 @@ void ServerProcess::close_streams() const {
 }
 
 bool ServerProcess::is_usable() const {
-  pollfd socket{socket_, POLLIN, 0};
-  return getpid() == parent_ && poll(&socket, 1, 0) == 0;
+  pollfd stream{socket_, POLLIN, 0};
+  return getpid() == parent_ && poll(&stream, 1, 0) == 0;
 }
 
 void ServerProcess::send(const void* bytes, std::int64_t size) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace tilewright {
 
@@ -15,8 +16,8 @@ class ServerProcess {
     std::string how;
   };
 
-  /// Throws ToolchainError if the program does not start.
-  explicit ServerProcess(const std::string& program);
+  /// `command[0]` is the program's path. Throws ToolchainError if it does not start.
+  explicit ServerProcess(std::vector<std::string> command);
   ServerProcess(const ServerProcess&) = delete;
   ServerProcess& operator=(const ServerProcess&) = delete;
   ~ServerProcess();
@@ -24,6 +25,8 @@ class ServerProcess {
   /// False if the child has ended since its last answer, or in a fork of the process that started it.
   bool is_usable() const;
 
+  /// For `poll`.
+  int socket() const { return socket_; }
   void send(const void* bytes, std::int64_t size);
   void receive(void* bytes, std::int64_t size);
   /// What the child has written to its standard output since the last call.

@@ -85,6 +85,19 @@ const IcpxInfo& icpx_info() {
   return info;
 }
 
+std::vector<std::string> sycl_devices() {
+  const fs::path lister = fs::path(icpx_info().path).replace_filename("sycl-ls");
+  std::istringstream lines(run_process({lister}, "", std::chrono::minutes(1)).output);
+  std::vector<std::string> devices;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with('[')) devices.push_back(line);
+  }
+  if (devices.empty())
+    fail<ToolchainError>("{} lists no device; conda-forge's intel-opencl-rt makes the CPU one",
+                         lister.string());
+  return devices;
+}
+
 std::vector<std::string> sycl_options(SyclOutput output) {
   std::vector<std::string> options = language_options();
   if (output == SyclOutput::Library) options.insert(options.end(), {"-shared", "-fPIC"});

@@ -18,6 +18,9 @@ struct IcpxInfo {
 /// TILEWRIGHT_ICPX, else icpx on PATH, else where the documented command or oneAPI's installer puts it.
 const IcpxInfo& icpx_info();
 
+/// What `sycl-ls`, beside icpx, lists. Throws ToolchainError if there is no device.
+std::vector<std::string> sycl_devices();
+
 enum class SyclOutput { Library, Program };
 
 /// Everything besides the source, the header and icpx itself that decides the code.

@@ -182,7 +182,9 @@ TEST_F(Hip, TheCommandsFindTheGpu) {
   EXPECT_EQ(gemm["correct"], true);
   const nlohmann::json doctor = run_command({"doctor", "--json"});
   EXPECT_EQ(doctor["gpus"][1]["target"], "gfx1100");
-  EXPECT_EQ(doctor["executors"], nlohmann::json({"sim", "isa", "gpu"}));
+  nlohmann::json executors{"sim", "isa", "gpu"};
+  if (!doctor["icpx"].contains("error")) executors.push_back("sycl");
+  EXPECT_EQ(doctor["executors"], executors);
 }
 
 }  // namespace

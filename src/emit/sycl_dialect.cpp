@@ -1,0 +1,166 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "emit/casts.h"
+#include "emit/emit.h"
+#include "emit/sycl_header.h"
+#include "support/diagnostics.h"
+#include "support/sha256.h"
+
+namespace tilewright::emit {
+namespace {
+
+using ir::Op;
+using ir::SyncKind;
+
+class SyclDialect final : public Dialect {
+ public:
+  explicit SyclDialect(Prelude& prelude) : prelude_(prelude) {
+    prelude.function_qualifiers = "static inline __attribute__((always_inline))";
+    prelude.function("auto", "tw_item", "", "return sycl::ext::oneapi::this_work_item::get_nd_item<3>();");
+    bit_cast_function(prelude);
+  }
+
+  std::string entry_point(const ir::Kernel& kernel) override {
+    warps_ = std::max(warps_, ceil_div(kernel.threads, 32));
+    return fmt::format("{} void {}", prelude_.function_qualifiers, kernel.name);
+  }
+
+  std::string complete(const ir::Function& function, const std::string& definitions) override {
+    const std::string includes =
+        uses_header_
+            ? fmt::format("#define TILEWRIGHT_MAX_WARPS {}\n#include \"{}\"\n", warps_, kSyclHeaderName)
+            : "#include <sycl/sycl.hpp>\n";
+    std::string body = definitions;
+    for (const ir::Kernel& kernel : function.kernels) body += launcher(function, kernel);
+    // A process's SYCL runtime knows kernels by name alone, whichever library holds them.
+    return fmt::format("{}\nnamespace tw_{} {{\n\n{}\n}}  // namespace\n", includes,
+                       sha256(includes + body).substr(0, 16), body);
+  }
+
+  // A CPU device takes up to minutes to compile unrolled tiles.
+  bool unrolls() const override { return false; }
+
+  std::string shared_memory(const std::string& name, int64_t bytes) override {
+    return fmt::format(
+        "unsigned char* const {} = (unsigned "
+        "char*)sycl::ext::oneapi::group_local_memory_for_overwrite<{}[{}]>("
+        "tw_item().get_group()).get()",
+        name, word_type(16), ceil_div(bytes, 16));
+  }
+
+  std::string word_type(int bytes) override {
+    if (bytes <= 4)
+      return prelude_.type(bytes == 4 ? DType::UInt32 : (bytes == 2 ? DType::UInt16 : DType::UInt8));
+    const std::string name = fmt::format("tw_bytes{}", bytes);
+    return prelude_.define(
+        name, fmt::format("using {} = u32 __attribute__((ext_vector_type({})));", name, bytes / 4));
+  }
+
+  std::string widening(DType from) override {
+    if (from != DType::Float16) return "";
+    return "const f32 y = sycl::bit_cast<sycl::half>(x);\nreturn y != y ? tw_bits<f32>(0x7fffffff) : y;";
+  }
+  std::string narrowing(DType to) override {
+    return to == DType::Float16 ? "return x != x ? 0x7fff : sycl::bit_cast<u16>(sycl::half(x));" : "";
+  }
+
+  std::string math_function(std::string_view name, DType /*type*/) override {
+    return fmt::format("sycl::{}", name == "nearbyint" ? "rint" : name);
+  }
+
+  // SYCL's last dimension varies fastest.
+  std::string intrinsic(const Expr& e, Operands& operands) override {
+    switch (e->op) {
+      case Op::ShuffleXor:
+        return fmt::format("{}({}, {}() ^ {})", ptx("shuffle"), operands.value(e->args[0]), ptx("lane"),
+                           e->args[1]->bits);
+      case Op::ThreadIndex: return "i32(tw_item().get_local_id(2))";
+      case Op::LaneIndex: return "i32(tw_item().get_local_id(2) % 32)";
+      case Op::WarpIndex: return "i32(tw_item().get_sub_group().get_group_linear_id())";
+      case Op::BlockIndex: return fmt::format("i32(tw_item().get_group({}))", 2 - e->bits);
+      case Op::GridSize: return fmt::format("i32(tw_item().get_group_range({}))", 2 - e->bits);
+      default: internal_error("an intrinsic has no SYCL spelling");
+    }
+  }
+
+  std::string statement(const ir::Mma& mma, Operands& operands) override {
+    const SyclMma call = find_sycl_mma(mma.instruction->name).value();
+    const std::string helper =
+        prelude_.function("void", "tw_mma", "void* d, const void* a, const void* b",
+                          fmt::format("{}<Form, {}>(*(typename Form::D*)d, *(const typename Form::A*)a,\n"
+                                      "    *(const typename Form::B*)b, *(const typename Form::C*)d);",
+                                      ptx("mma"), ptx("Mode::Exact")),
+                          "class Form");
+    const std::string d = operands.address(mma.d);
+    const std::string a = operands.address(mma.a.start);
+    return fmt::format("{}<{}>({}, {}, {})", helper, call.form, d, a, operands.address(mma.b.start));
+  }
+
+  std::string statement(const ir::MatrixMove& move, Operands& operands) override {
+    const std::string words = fmt::format("*(u32(*)[{}]){}", move.count, operands.address(move.registers));
+    const std::string row = operands.address(move.row);
+    return fmt::format("{}<{}, {}>({}, {})", ptx(move.store ? "stmatrix" : "ldmatrix"), move.count,
+                       move.transposed, move.store ? row : words, move.store ? words : row);
+  }
+
+  std::string statement(const ir::Sync& sync, Operands& /*operands*/) override {
+    if (sync.kind == SyncKind::WarpBarrier) return "sycl::group_barrier(tw_item().get_sub_group())";
+    ensure(sync.kind == SyncKind::BlockBarrier && !sync.value.defined(),
+           "a synchronisation has no SYCL spelling");
+    return "sycl::group_barrier(tw_item().get_group())";
+  }
+
+ private:
+  std::string ptx(std::string_view name) {
+    uses_header_ = true;
+    return fmt::format("tilewright::ptx::{}", name);
+  }
+
+  std::string launcher(const ir::Function& function, const ir::Kernel& kernel) {
+    std::vector<std::string> arguments;
+    const auto add = [&](DType type, std::string_view pointer) {
+      arguments.push_back(
+          fmt::format("tw_bits<{}{}>(words[{}])", prelude_.type(type), pointer, arguments.size()));
+    };
+    for (const ir::Parameter& parameter : function.parameters)
+      add(parameter.tensor ? parameter.tensor->dtype : parameter.scalar->type, parameter.tensor ? "*" : "");
+    for (const Expr& symbol : function.symbols) add(symbol->type, "");
+    std::string captures;
+    std::vector<std::string> names;
+    for (const std::string& argument : arguments) {
+      names.push_back(fmt::format("tw_{}", names.size()));
+      captures += fmt::format("  const auto {} = {};\n", names.back(), argument);
+    }
+    return fmt::format(
+        "\n// `grid` counts blocks along x, y and z. Each word holds one argument in its low bytes.\n"
+        "struct tw_{name};\n"
+        "extern \"C\" void {launcher}(sycl::queue& queue, const std::int64_t* grid, const std::int64_t* "
+        "words) {{\n"
+        "{captures}"
+        "  const sycl::range<3> blocks(grid[2], grid[1], grid[0]), threads(1, 1, {threads});\n"
+        "  queue.parallel_for<tw_{name}>(sycl::nd_range<3>(blocks * threads, threads),\n"
+        "      [=](sycl::nd_item<3>) [[sycl::reqd_sub_group_size(32), sycl::reqd_work_group_size(1, 1, "
+        "{threads})]] {{\n"
+        "        {name}({arguments});\n"
+        "      }});\n}}\n",
+        fmt::arg("name", kernel.name), fmt::arg("launcher", sycl_launcher_name(kernel.name)),
+        fmt::arg("captures", captures), fmt::arg("threads", kernel.threads),
+        fmt::arg("arguments", fmt::format("{}", fmt::join(names, ", "))));
+  }
+
+  Prelude& prelude_;
+  int64_t warps_ = 1;
+  bool uses_header_ = false;
+};
+
+}  // namespace
+
+std::string sycl_launcher_name(std::string_view kernel) { return fmt::format("launch_{}", kernel); }
+
+std::unique_ptr<Dialect> make_sycl_dialect(const arch::Target& /*target*/, Prelude& prelude) {
+  return std::make_unique<SyclDialect>(prelude);
+}
+
+}  // namespace tilewright::emit
