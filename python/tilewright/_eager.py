@@ -164,7 +164,12 @@ class EagerKernel:
 
 
 def _measure(array: Any, place: ConstantSource) -> int:
-    shape = None if place.is_stride else getattr(array, "shape", None)
+    is_packed = _native.dtype_bits(place.dtype) == 4
+    if is_packed and str(getattr(array, "dtype", "")).endswith("int8"):
+        # Bytes stand for pairs along the last axis.
+        is_doubled = place.is_stride != (place.axis == place.rank - 1)
+        return _measure(array, place._replace(dtype="uint8")) * (2 if is_doubled else 1)
+    shape = None if place.is_stride or is_packed else getattr(array, "shape", None)
     if shape is not None and len(shape) == place.rank:
         return int(shape[place.axis])
     facts = _native.describe(array, place.parameter)

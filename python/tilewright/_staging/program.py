@@ -46,6 +46,7 @@ class ConstantSource(NamedTuple):
     rank: int
     axis: int
     is_stride: bool
+    dtype: str
 
 
 class _Undeclared:
@@ -109,7 +110,10 @@ class Tracer:
             raise
         tensors = {name: value.handle for name, value in scope.declared.items() if isinstance(value, Buffer)}
         places = [
-            (_native.cast(size, "int64"), ConstantSource(name, len(tensor.shape), axis, is_stride))
+            (
+                _native.cast(size, "int64"),
+                ConstantSource(name, len(tensor.shape), axis, is_stride, tensor.dtype),
+            )
             for is_stride in (True, False)
             for name, tensor in reversed(tensors.items())
             for axis, size in enumerate(tensor.strides if is_stride else tensor.shape)
