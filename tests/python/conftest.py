@@ -5,6 +5,7 @@ import os
 import pytest
 
 import kernels
+import sycl_support
 import tilewright
 from support import AMD_TARGETS, Backend
 from tilewright import _native
@@ -96,6 +97,13 @@ def nvidia(request):
 def hopper(request):
     """Also for tests whose subject does not depend on the target."""
     return make_backend(*request.param)
+
+
+@pytest.fixture
+def sycl():
+    """The real SYCL device. Each program costs icpx several seconds."""
+    sycl_support.icpx()
+    return Backend("sycl", "sycl")
 
 
 @pytest.fixture(scope="session")
