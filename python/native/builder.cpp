@@ -25,7 +25,10 @@ void bind_enums(nb::module_& m) {
       .value("Max", ir::Reduction::Max)
       .value("Min", ir::Reduction::Min)
       .value("AbsSum", ir::Reduction::AbsSum)
-      .value("AbsMax", ir::Reduction::AbsMax);
+      .value("AbsMax", ir::Reduction::AbsMax)
+      .value("BitAnd", ir::Reduction::BitAnd)
+      .value("BitOr", ir::Reduction::BitOr)
+      .value("BitXor", ir::Reduction::BitXor);
   nb::enum_<GemmWarpPolicy>(m, "GemmWarpPolicy", "How the block's warps split the accumulator of a gemm.")
       .value("Square", GemmWarpPolicy::Square)
       .value("FullRow", GemmWarpPolicy::FullRow)
@@ -42,12 +45,14 @@ void bind_operands(nb::module_& m) {
       .def("rename",
            [](const BufferHandle& b, std::string name) { Builder::rename(b.buffer, std::move(name)); });
   nb::class_<Operand>(m, "Operand")
-      .def("__init__", [](Operand* self, const BufferHandle& b, const Subscripts& subscripts) {
-        Operand operand{b.buffer, {}};
-        for (const auto& [start, stop] : subscripts)
-          operand.subscripts.push_back({start, stop.value_or(Expr())});
-        new (self) Operand(std::move(operand));
-      });
+      .def("__init__",
+           [](Operand* self, const BufferHandle& b, const Subscripts& subscripts) {
+             Operand operand{b.buffer, {}};
+             for (const auto& [start, stop] : subscripts)
+               operand.subscripts.push_back({start, stop.value_or(Expr())});
+             new (self) Operand(std::move(operand));
+           })
+      .def_prop_ro("space", [](const Operand& operand) { return operand.buffer->space; });
 }
 
 void bind_declarations(nb::class_<Builder>& type) {
@@ -142,6 +147,7 @@ void bind_builder(nb::module_& m) {
   bind_declarations(type);
   bind_statements(type);
   bind_vectors(m, type);
+  bind_tile_operations(m);
 }
 
 }  // namespace tilewright::python

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lang/builder.h"
+#include "module.h"
 
 namespace tilewright::python {
 
@@ -8,5 +9,7 @@ namespace tilewright::python {
 struct BufferHandle {
   ir::Buffer buffer;
 };
+
+void bind_tile_operations(nb::module_& m);
 
 }  // namespace tilewright::python

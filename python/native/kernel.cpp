@@ -122,16 +122,20 @@ nb::dict dict_of(const Profile& counts) {
   return result;
 }
 
-BoundKernel::BoundKernel(Kernel compiled, std::vector<int> argument_order, std::vector<int> result_order)
-    : kernel(std::move(compiled)), arguments(std::move(argument_order)), results(std::move(result_order)) {
+BoundKernel::BoundKernel(Kernel compiled, std::vector<int> argument_order,
+                         const std::optional<std::vector<int>>& result_order)
+    : kernel(std::move(compiled)),
+      arguments(std::move(argument_order)),
+      results(result_order.value_or(kernel.state().outputs())) {
   const std::vector<int>& outputs = kernel.state().outputs();
-  if (results.empty()) results = outputs;
+
   if (arguments.empty()) {
     for (size_t i = 0; i < function_of(*this).parameters.size(); ++i)
       arguments.push_back(static_cast<int>(i));
   }
-  std::erase_if(arguments, [&](int index) { return std::ranges::count(outputs, index) != 0; });
-  ensure(std::ranges::is_permutation(results, outputs) &&
+  const auto is_output = [&](int index) { return std::ranges::count(outputs, index) != 0; };
+  std::erase_if(arguments, is_output);
+  ensure(std::ranges::all_of(results, is_output) &&
              arguments.size() + outputs.size() == function_of(*this).parameters.size(),
          "Python's arguments and results are not the kernel's parameters");
 }
@@ -139,13 +143,13 @@ BoundKernel::BoundKernel(Kernel compiled, std::vector<int> argument_order, std::
 nb::object call(const BoundKernel& self, std::span<const nb::handle> objects) {
   CallArrays arrays(objects);
   const std::vector<nb::object> outputs = arrays.run(self.kernel, convert(self, objects, arrays));
-  if (outputs.empty()) return nb::none();
+  if (self.results.empty()) return nb::none();
   if (outputs.size() == 1) return outputs[0];
   const std::vector<int>& allocated = self.kernel.state().outputs();
   nb::list results;
   for (const int index : self.results)
     results.append(outputs[std::ranges::find(allocated, index) - allocated.begin()]);
-  return nb::tuple(results);
+  return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
 }
 
 void bind_kernel(nb::module_& m) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "module.h"
@@ -9,9 +10,10 @@ namespace tilewright::python {
 
 /// A Kernel with the order in which Python gives its arguments and takes its results.
 struct BoundKernel {
-  /// Each list holds indices of parameters. An empty one means the Kernel's own order.
+  /// Each list holds indices of parameters. Without one, the Kernel's own order holds. An output that is not
+  /// among the results is a workspace.
   explicit BoundKernel(Kernel compiled, std::vector<int> argument_order = {},
-                       std::vector<int> result_order = {});
+                       const std::optional<std::vector<int>>& result_order = {});
 
   Kernel kernel;
   std::vector<int> arguments;

@@ -188,6 +188,11 @@ class CudaDialect final : public Dialect {
       case SyncKind::BarrierExpect:
         return call("tw_barrier_expect", "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1",
                     std::to_string(sync.count));
+      case SyncKind::BarrierAddBytes:
+        return call("tw_barrier_add_bytes", "mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1",
+                    std::to_string(sync.count));
+      case SyncKind::CopyArrive:
+        return ptx("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0]", fmt::format(R"("r"({}))", barrier));
       case SyncKind::BarrierWait:
         return call("tw_barrier_wait",
                     "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; "

@@ -53,7 +53,13 @@ std::string ExpressionPrinter::name(const ir::Buffer& buffer) {
 }
 
 std::string ExpressionPrinter::element(const ir::Access& access) {
-  return fmt::format("{}[{}]", name(access.buffer), value(access.indices.at(0)));
+  const ir::Buffer& buffer = access.buffer;
+  const Expr& index = access.indices.at(0);
+  if (buffer->space == ir::Space::Global && buffer->parameter < 0)
+    return fmt::format("(*({}*)({}))", prelude_.type(buffer->dtype), value(index * bytes_of(buffer->dtype)));
+  if (buffer->viewed && buffer->viewed->dtype != buffer->dtype)
+    return fmt::format("(({}*){})[{}]", prelude_.type(buffer->dtype), name(buffer), value(index));
+  return fmt::format("{}[{}]", name(buffer), value(index));
 }
 
 std::string ExpressionPrinter::operand(const Expr& e, int least) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/coordinates.h"
 #include "ir/facts.h"
 #include "ir/printer.h"
 #include "lang/builder_state.h"
@@ -89,7 +90,7 @@ void Builder::State::open(ir::Stmt::Node node) {
   if (frames.size() > kMaxNesting) refuse("loops and branches nest deeper than {}", kMaxNesting);
   ir::Stmt stmt{std::move(node), where};
   lifetimes.admit(stmt);
-  lifetimes.open_scope(stmt.as<ir::If>() == nullptr);
+  lifetimes.open_scope(stmt.as<ir::If>() == nullptr && stmt.as<ir::Team>() == nullptr);
   frames.push_back({std::move(stmt)});
 }
 
@@ -141,10 +142,7 @@ ir::Buffer Builder::tensor(std::string name, std::vector<Expr> shape, DType dtyp
     stride = cast(s.integer(stride, "a tensor's stride"), DType::Int64);
     adopt_symbols(stride);
   }
-  if (strides.empty()) {
-    strides.assign(shape.size(), ir::constant(1, DType::Int64));
-    for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
-  }
+  if (strides.empty()) strides = ir::contiguous_strides(shape);
   ir::Buffer buffer = std::make_shared<ir::BufferNode>(
       ir::BufferNode{std::move(name), dtype, ir::Space::Global, std::move(shape), std::move(strides),
                      static_cast<int>(s.function.parameters.size()), s.where});
@@ -165,7 +163,7 @@ Expr Builder::scalar(std::string name, DType dtype) {
 
 ir::Buffer Builder::transposed(const ir::Buffer& tensor) {
   const int rank = tensor->rank();
-  if (tensor->space != ir::Space::Global || rank < 2) {
+  if (tensor->parameter < 0 || rank < 2) {
     state_->refuse("only a tensor of two or more axes can be transposed, and '{}' is not one", tensor->name);
   }
   const auto view = std::make_shared<ir::BufferNode>(*tensor);
@@ -296,10 +294,12 @@ void Builder::end() {
     loop->body = std::move(body);
   else if (auto* step = stmt.as<ir::Step>())
     step->body = std::move(body);
+  else if (auto* team = stmt.as<ir::Team>())
+    team->body = std::move(body);
   else if (auto* parallel = stmt.as<ir::Parallel>()) {
     parallel->body = std::move(body);
     absorb_inner_loops(*parallel);
-    check_parallel(*parallel, stmt.where);
+    return add_parallel(std::move(stmt));
   }
   s.frames.back().body.push_back(std::move(stmt));
 }
@@ -330,6 +330,8 @@ void Builder::store(const ir::Buffer& buffer, std::vector<Expr> indices, const E
   state_->append(ir::Store{{buffer, resolve_indices(buffer, std::move(indices), state_->where)},
                            cast(value, buffer->dtype)});
 }
+
+void Builder::add(ir::Stmt::Node node) { state_->append(std::move(node)); }
 
 void Builder::mma(ir::Mma mma) { state_->append(std::move(mma)); }
 

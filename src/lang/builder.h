@@ -18,6 +18,8 @@ struct Operand {
   std::vector<Subscript> subscripts;
 };
 
+inline Operand operand_of(const Reference& reference) { return {reference.buffer(), reference.subscripts()}; }
+
 using GemmSettings = GemmOptions;
 
 /// A size that each call binds. It is never negative, unless it is `stride`.
@@ -102,6 +104,8 @@ class Builder {
   void fill(const Operand& target, const Expr& value);
   void gemm(const Operand& a, const Operand& b, const Operand& c, const GemmSettings& settings,
             const Operand& a_scale = {}, const Operand& b_scale = {});
+  /// A gemm that the program waits for later.
+  void start_gemm(const Operand& a, const Operand& b, const Operand& c, const GemmSettings& settings);
   void reduce(ir::Reduction kind, const Operand& source, const Operand& target, int axis, bool clear,
               bool propagate_nan = false);
   /// For each element of `target`. The operand is `value` if that is defined, else `source`'s element.

@@ -18,8 +18,6 @@ Builder& builder(Here here) {
   return *current_builder;
 }
 
-Operand operand(const Reference& reference) { return {reference.buffer(), reference.subscripts()}; }
-
 void run_block(const Body& body, const std::vector<Expr>& indices, Here here) {
   body(indices, here);
   builder(here).end();
@@ -27,7 +25,7 @@ void run_block(const Body& body, const std::vector<Expr>& indices, Here here) {
 
 void reduce(ir::Reduction kind, const Reference& source, const Reference& target, ReduceOptions options,
             Here here) {
-  builder(here).reduce(kind, operand(source), operand(target), options.axis, options.clear,
+  builder(here).reduce(kind, operand_of(source), operand_of(target), options.axis, options.clear,
                        options.propagate_nan);
 }
 
@@ -185,15 +183,15 @@ void if_then(const Expr& condition, const std::function<void()>& then_body,
 }
 
 void copy(const Reference& source, const Reference& target, Here here) {
-  builder(here).copy(operand(source), operand(target));
+  builder(here).copy(operand_of(source), operand_of(target));
 }
 void fill(const Reference& target, const Expr& value, Here here) {
-  builder(here).fill(operand(target), value);
+  builder(here).fill(operand_of(target), value);
 }
 void clear(const Reference& target, Here here) { fill(target, 0, here); }
 
 void gemm(const Reference& a, const Reference& b, const Reference& c, const GemmOptions& options, Here here) {
-  builder(here).gemm(operand(a), operand(b), operand(c), options);
+  builder(here).gemm(operand_of(a), operand_of(b), operand_of(c), options);
 }
 
 void reduce_sum(const Reference& source, const Reference& target, ReduceOptions options, Here here) {

@@ -6,7 +6,8 @@ namespace tilewright::lang {
 namespace {
 
 int64_t memory_key(const ir::Buffer& buffer) {
-  return buffer->parameter >= 0 ? -1 - buffer->parameter : static_cast<int64_t>(buffer->identity);
+  if (buffer->parameter >= 0) return -1 - buffer->parameter;
+  return static_cast<int64_t>((buffer->viewed ? buffer->viewed : buffer)->identity);
 }
 
 }  // namespace
@@ -17,8 +18,7 @@ void Lifetimes::close_scope() {
   const Scope scope = std::move(scopes_.back());
   scopes_.pop_back();
   for (const uint64_t variable : scope.variables) live_.erase(variable);
-  if (scopes_.empty())
-    std::erase_if(buffers_, [](const ir::Buffer& b) { return b->space != ir::Space::Global; });
+  if (scopes_.empty()) std::erase_if(buffers_, [](const ir::Buffer& b) { return b->parameter < 0; });
   for (const Read& read : scope.early_reads) check_fresh(read, scope.opened);
 }
 

@@ -25,6 +25,7 @@ class Lifetimes {
   /// Checks the statement's own fields, and notes its writes.
   void admit(const ir::Stmt& stmt);
   void check(const Expr& e, SourceLocation where);
+  void check(const ir::Buffer& buffer, SourceLocation where) const;
   bool is_live(const Expr& variable) const { return live_.contains(variable->bits); }
 
  private:
@@ -44,7 +45,6 @@ class Lifetimes {
     std::vector<Read> early_reads;
   };
 
-  void check(const ir::Buffer& buffer, SourceLocation where) const;
   void check_fresh(const Read& read, int64_t made) const;
 
   std::vector<Scope> scopes_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/printer.h"
+#include "ir/reductions.h"
 #include "ir/visit.h"
 #include "support/diagnostics.h"
 
@@ -129,6 +130,12 @@ void check_reduce(const ir::Reduce& reduce, SourceLocation where) {
     fail_at<CompileError>(
         where, "a reduction takes shared tiles or fragments, and '{}' is neither; copy through one",
         operand->buffer->name);
+  }
+  if (ir::is_bitwise(reduce.kind) &&
+      (is_float(reduce.source.buffer->dtype) || is_float(reduce.target.buffer->dtype))) {
+    fail_at<CompileError>(where, "a bitwise reduction takes integers, but '{}' is {} and '{}' is {}",
+                          reduce.source.buffer->name, name_of(reduce.source.buffer->dtype),
+                          reduce.target.buffer->name, name_of(reduce.target.buffer->dtype));
   }
   std::vector<int64_t> expected = reduce.source.extents;
   expected.erase(expected.begin() + reduce.axis);

@@ -5,6 +5,7 @@
 #include "ir/facts.h"
 #include "ir/linear.h"
 #include "ir/printer.h"
+#include "ir/visit.h"
 #include "support/diagnostics.h"
 
 namespace tilewright::lang {
@@ -118,6 +119,16 @@ ir::Region Box::region(SourceLocation where) const {
     region.extents.push_back(length);
   }
   return region;
+}
+
+Operand with_bound_subscripts(Builder& builder, Operand operand) {
+  for (auto& [start, stop] : operand.subscripts) {
+    const Expr length =
+        stop.defined() && !ir::uses_in(start).empty() ? builder.bind("length", stop - start) : Expr();
+    start = builder.bind("origin", start);
+    if (stop.defined()) stop = length.defined() ? start + length : builder.bind("end", stop);
+  }
+  return operand;
 }
 
 Box resolve_box(const Operand& operand, SourceLocation where) {

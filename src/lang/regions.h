@@ -29,4 +29,7 @@ Box resolve_box(const Operand& operand, SourceLocation where);
 /// The source and the target of a copy. An origin borrows the other side's extents.
 std::pair<Box, Box> resolve_copy(const Operand& source, const Operand& target, SourceLocation where);
 
+/// Evaluates what the subscripts load once, before the operation can change it.
+Operand with_bound_subscripts(Builder& builder, Operand operand);
+
 }  // namespace tilewright::lang

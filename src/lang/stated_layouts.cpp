@@ -156,11 +156,14 @@ class Holdings {
 
 void require_unstated(const ir::Buffer& tile, ir::Space space, SourceLocation where) {
   if (tile->space != space) {
-    fail_at<CompileError>(where,
-                          "'{}' cannot take this layout: a shared tile takes a map to indices (Layout), a "
-                          "fragment one to threads and slots (Fragment), and other buffers take none",
-                          tile->name);
+    fail_at<CompileError>(
+        where,
+        "'{}' cannot take this layout: a shared tile or a tensor takes a map to indices (Layout), a "
+        "fragment one to threads and slots (Fragment), and other buffers take none",
+        tile->name);
   }
+  if (tile->viewed)
+    fail_at<CompileError>(where, "'{}' is a view; give the layout to the tile itself", tile->name);
   if (tile->stated) {
     fail_at<CompileError>(where, "'{}' has a layout already, from line {}; give it only one", tile->name,
                           tile->stated->where.line);
@@ -177,6 +180,7 @@ void attach(const ir::Buffer& tile, ir::StatedLayout stated) {
 void Builder::annotate_layout(const ir::Buffer& tile, const IndexFunction& place) {
   const SourceLocation where = state_->where;
   state_->kernel("annotate_layout");
+  if (tile->space == ir::Space::Global) return annotate_tensor(tile, place);
   require_unstated(tile, ir::Space::Shared, where);
   const IndexTable table(tile, tile->extents(), place, where);
   const IndexTable::Flat offsets = table.flatten(0, table.results());

@@ -26,17 +26,6 @@ void for_each_element(Builder& builder, const std::vector<Expr>& extents, bool p
   for (; open_blocks > 0; --open_blocks) builder.end();
 }
 
-/// Evaluates what the subscripts load once, before the operation can change it.
-Operand with_bound_subscripts(Builder& builder, Operand operand) {
-  for (auto& [start, stop] : operand.subscripts) {
-    const Expr length =
-        stop.defined() && !ir::uses_in(start).empty() ? builder.bind("length", stop - start) : Expr();
-    start = builder.bind("origin", start);
-    if (stop.defined()) stop = length.defined() ? start + length : builder.bind("end", stop);
-  }
-  return operand;
-}
-
 /// Beyond a source whose length is known only at run time, the target gets zeros.
 void copy_elements(Builder& builder, const Box& from, const Box& to) {
   const std::vector<Expr> available = from.squeezed();

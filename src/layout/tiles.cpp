@@ -107,4 +107,30 @@ std::optional<Layout> corner(const Layout& layout, int64_t slots, int64_t thread
   return Layout(layout.rank(), std::move(digits));
 }
 
+std::optional<Layout> reshaped(const Layout& layout, std::span<const int64_t> from,
+                               std::span<const int64_t> to) {
+  std::vector<Digit> digits;
+  for (const Digit& digit : layout.digits()) {
+    if (digit.axis == kReplicated) {
+      digits.push_back(digit);
+      continue;
+    }
+    if (digit.xor_with >= 0 || layout.extent(digit.axis) != from[digit.axis]) return std::nullopt;
+    // A digit that crosses the end of an axis is split there.
+    int64_t step = digit.stride * product(from.subspan(digit.axis + 1));
+    for (int64_t left = digit.extent; left > 1;) {
+      int axis = static_cast<int>(to.size()) - 1;
+      while (product(to.subspan(axis)) <= step) --axis;
+      const int64_t unit = product(to.subspan(axis + 1));
+      const int64_t extent = std::min(left, unit * to[axis] / step);
+      if (step % unit != 0 || unit * to[axis] % (step * extent) != 0 || left % extent != 0)
+        return std::nullopt;
+      digits.push_back({digit.input, extent, axis, step / unit});
+      step *= extent;
+      left /= extent;
+    }
+  }
+  return Layout(static_cast<int>(to.size()), std::move(digits)).canonical();
+}
+
 }  // namespace tilewright::layout

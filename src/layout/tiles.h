@@ -21,6 +21,11 @@ Layout row_major(std::span<const int64_t> shape);
 /// eights.
 Layout swizzled(std::span<const int64_t> shape, int element_bytes, int panel_bytes);
 
+/// Where a fragment's elements are if its shape `from` is read as `to` in row-major order, if digits can say
+/// so.
+std::optional<Layout> reshaped(const Layout& layout, std::span<const int64_t> from,
+                               std::span<const int64_t> to);
+
 /// The layout of the first `slots` registers of the first `threads` threads, if they hold a box without gaps.
 std::optional<Layout> corner(const Layout& layout, int64_t slots, int64_t threads);
 

@@ -3,6 +3,7 @@
 
 #include "passes/passes.h"
 #include "passes/statements.h"
+#include "passes/teams.h"
 
 namespace tilewright::passes {
 namespace {
@@ -19,13 +20,6 @@ ir::Block for_each_tile(ir::Block body, const Context& context) {
   append(out, std::move(body));
   if (!context.tile_loop) return out;
   return {{ir::For{context.tile_loop->variable, context.tile_loop->extent, std::move(out)}}};
-}
-
-/// A multiprocessor's registers are split evenly among four schedulers, and so are a block's warps.
-int registers_each(int threads, const arch::Target& target) {
-  const int64_t rounded = round_up(threads, int64_t{kWarpsPerGroup} * target.lanes);
-  return static_cast<int>(target.registers_per_multiprocessor / rounded / kRegisterGranule *
-                          kRegisterGranule);
 }
 
 /// The producer's registers and the consumers', if the consumers may need more than an even share.

@@ -5,6 +5,7 @@
 #include "passes/gemm_plan.h"
 #include "passes/passes.h"
 #include "passes/statements.h"
+#include "passes/teams.h"
 
 namespace tilewright::passes {
 namespace {
@@ -27,10 +28,12 @@ class GemmExpansion {
   ir::Block expand() {
     const std::optional<ir::GemmPlan> plan = plan_gemm(gemm_, context_);
     if (!plan && !gemm_.instruction.empty()) refuse_named_instruction();
+    if (gemm_.awaited_later && !(plan && plan->instruction->asynchronous)) refuse_unawaitable();
     const ir::Region result = gemm_.c;
     ir::Block out;
     if (plan) {
       gemm_.plan = *plan;
+      gemm_.plan.left_running = gemm_.awaited_later;
       explain_slow_plan();
       adopt_accumulator(plan->instruction->d_type, accumulator_layout(*plan, shape_, context_.threads), out);
       append(out, plan->instruction->asynchronous ? in_place() : through_registers());
@@ -61,6 +64,7 @@ class GemmExpansion {
         context_.layouts.try_emplace(own, layout).first->second == layout) {
       return;
     }
+    if (gemm_.awaited_later) refuse_unawaitable();
     const ir::Region sum = whole(temporary(gemm_.c, "sum", type, Space::Fragment));
     context_.layouts.emplace(sum.buffer, layout);
     if (!ir::is_constant(gemm_.clear, 1)) out.push_back({ir::Copy{gemm_.c, sum}, where_});
@@ -216,6 +220,14 @@ class GemmExpansion {
                           named.lanes);
   }
 
+  [[noreturn]] void refuse_unawaitable() const {
+    fail_at<CompileError>(where_,
+                          "{} cannot run in the background on {}: that takes wgmma, with whole groups of 128 "
+                          "threads, M in multiples of 64, B in shared memory (K innermost unless it is "
+                          "16-bit), and a whole accumulator that every gemm splits alike; use gemm",
+                          description(), context_.target.name);
+  }
+
   void explain_fmas() {
     if (gemm_.exact && gemm_.a.buffer->dtype == DType::Float32) return;
     if (context_.target.has(arch::Feature::EmulatedMatrices)) {
@@ -260,7 +272,7 @@ class GemmExpansion {
 }  // namespace
 
 void choose_instructions(Context& context) {
-  ir::transform(context.kernel.body, [&](ir::Stmt&& stmt, ir::Block& out) {
+  transform_in_teams(context, context.kernel.body, [&](ir::Stmt&& stmt, ir::Block& out) {
     if (auto* gemm = stmt.as<ir::Gemm>()) {
       append(out, GemmExpansion(context, std::move(*gemm), stmt.where).expand());
     } else {

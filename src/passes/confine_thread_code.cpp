@@ -2,6 +2,7 @@
 
 #include "passes/passes.h"
 #include "passes/statements.h"
+#include "passes/teams.h"
 #include "passes/uniformity.h"
 
 namespace tilewright::passes {
@@ -22,7 +23,9 @@ class Confiner {
       } else if (is_control && uniformity_.varies(stmt)) {
         out.push_back(step("per-thread code", {std::move(stmt)}, where));
       } else {
-        if (is_control) ir::visit_fields(stmt, {.block = [&](ir::Block& body) { confine(body); }});
+        const TeamScope scope(context_, stmt);
+        if (is_control || stmt.as<ir::Team>() != nullptr)
+          ir::visit_fields(stmt, {.block = [&](ir::Block& body) { confine(body); }});
         out.push_back(std::move(stmt));
       }
     }
@@ -54,7 +57,7 @@ class Confiner {
     out.push_back(std::move(stmt));
   }
 
-  const Context& context_;
+  Context& context_;
   const Uniformity uniformity_;
 };
 

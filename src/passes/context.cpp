@@ -8,6 +8,24 @@
 
 namespace tilewright::passes {
 
+namespace {
+
+/// Bytes that divide a view's rows and strides, if 16 divide those of the tensor that it views.
+int64_t row_alignment(const ir::Buffer& view) {
+  const ir::Buffer& tensor = view->viewed;
+  std::vector<Expr> sizes = view->strides;
+  sizes.back() = view->shape.back();
+  int64_t bytes = 16;
+  for (const Expr& size : sizes) {
+    const bool is_known = view->dtype == tensor->dtype && tensor->rank() > 0 &&
+                          ir::same(cast(size, DType::Int64), cast(tensor->shape.back(), DType::Int64));
+    if (!is_known) bytes = std::gcd(bytes, size->multiple * bytes_of(view->dtype));
+  }
+  return bytes;
+}
+
+}  // namespace
+
 Context::Context(ir::Function& function, ir::Kernel& kernel, const LowerOptions& options, Budget budget)
     : function(function),
       kernel(kernel),
@@ -29,11 +47,13 @@ int Context::alignment(const ir::Buffer& tensor) const {
   const int element = bytes_of(tensor->dtype);
   const auto is_unit = [](const Expr& stride) { return ir::is_constant(stride, 1); };
   // With two unit strides, the promise could be about either axis.
-  if (tensor->rank() == 0 || !is_unit(tensor->strides.back()) ||
+  if (tensor->parameter < 0 || tensor->rank() == 0 || !is_unit(tensor->strides.back()) ||
       std::ranges::count_if(tensor->strides, is_unit) > 1) {
     return element;
   }
-  return std::max(options.alignments.at(tensor->parameter), element);
+  int64_t bytes = options.alignments.at(tensor->parameter);
+  if (tensor->viewed) bytes = std::gcd(bytes, row_alignment(tensor));
+  return std::max(static_cast<int>(bytes), element);
 }
 
 bool Context::is_mappable(const ir::Buffer& tensor) const {
@@ -52,7 +72,7 @@ int Context::tensor_map(const ir::Buffer& tensor, std::vector<int64_t> box, int 
                     swizzle_bytes};
   auto& maps = kernel.tensor_maps;
   const auto found = std::ranges::find_if(maps, [&](const ir::TensorMap& other) {
-    return other.parameter == map.parameter && other.box == map.box &&
+    return other.parameter == map.parameter && other.dtype == map.dtype && other.box == map.box &&
            other.swizzle_bytes == map.swizzle_bytes &&
            std::ranges::equal(other.strides, map.strides, ir::same) &&
            std::ranges::equal(other.shape, map.shape, ir::same);

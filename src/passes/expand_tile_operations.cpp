@@ -1,17 +1,9 @@
+#include "ir/reductions.h"
 #include "passes/passes.h"
-#include "passes/reductions.h"
 #include "passes/statements.h"
 
 namespace tilewright::passes {
 namespace {
-
-/// Narrow types are reduced in 32 bits, and rounded once at the end.
-DType working_type(const ir::Reduce& reduce) {
-  const DType type =
-      (ir::variable("", reduce.source.buffer->dtype) + ir::variable("", reduce.target.buffer->dtype))->type;
-  if (is_narrow_float(type)) return DType::Float32;
-  return bits_of(type) < 32 ? DType::Int32 : type;
-}
 
 void expand_reduction(ir::Reduce reduce, SourceLocation where, ir::Block& out) {
   if (reduce.source.buffer->space != ir::Space::Fragment || !is_whole(reduce.source)) {
@@ -25,8 +17,9 @@ void expand_reduction(ir::Reduce reduce, SourceLocation where, ir::Block& out) {
   std::vector<int64_t> shape = reduce.source.extents;
   shape.erase(shape.begin() + reduce.axis);
   const ir::Region& target = original.target;
-  reduce.target = whole(
-      ir::make_buffer(target.buffer->name + "_new", working_type(reduce), ir::Space::Fragment, shape, where));
+  reduce.target = whole(ir::make_buffer(target.buffer->name + "_new",
+                                        ir::working_type(reduce.source.buffer->dtype, target.buffer->dtype),
+                                        ir::Space::Fragment, shape, where));
   reduce.clear = true;
   out.push_back({reduce, where});
   out.push_back(
@@ -35,7 +28,8 @@ void expand_reduction(ir::Reduce reduce, SourceLocation where, ir::Block& out) {
            [&](const std::vector<Expr>& at) -> ir::Block {
              Expr value = ir::load(reduce.target.buffer, element_of(reduce.target, at));
              if (!original.clear)
-               value = combine(original, ir::load(target.buffer, element_of(target, at)), value);
+               value = ir::combine(original.kind, ir::load(target.buffer, element_of(target, at)), value,
+                                   original.propagate_nan);
              return {{ir::Store{{target.buffer, element_of(target, at)}, cast(value, target.buffer->dtype)}}};
            }),
        where});

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "ir/coordinates.h"
 #include "passes/passes.h"
 #include "passes/statements.h"
 
@@ -24,7 +25,7 @@ class Flattener {
                          indices = {offset(buffer, indices)};
                        }});
       if (auto* move = stmt.as<ir::Move>(); move != nullptr && !ir::is_constant(allowed, 1)) {
-        move->guard = std::exchange(allowed, true);
+        move->guard = (move->guard.defined() ? move->guard : Expr(true)) && std::exchange(allowed, true);
       }
       if (auto* move = stmt.as<ir::Move>();
           move != nullptr && context_.windows.contains(move->source.buffer)) {
@@ -37,11 +38,8 @@ class Flattener {
  private:
   /// A wide move's first element speaks for the rest: it is aligned, and so is the end of the row.
   Expr inside(const ir::Buffer& buffer, const std::vector<Expr>& indices) const {
-    Expr all = true;
-    if (buffer->space != ir::Space::Global || context_.unmasked.contains(buffer)) return all;
-    for (size_t axis = 0; axis < indices.size(); ++axis)
-      all = all && indices[axis] >= 0 && indices[axis] < buffer->shape[axis];
-    return all;
+    if (buffer->space != ir::Space::Global || context_.unmasked.contains(buffer)) return true;
+    return ir::is_inside(indices, buffer->shape);
   }
 
   static DType offset_type(const ir::Buffer& tensor) {

@@ -74,6 +74,8 @@ std::optional<ir::GemmPlan> plan_gemm(const ir::Gemm& gemm, const Context& conte
     const int result = result_fit(gemm.c.buffer->dtype, instruction->d_type);
     if (inputs * result == 0 || context.threads % instruction->lanes != 0 || shape.k % instruction->k != 0)
       continue;
+    if (context.first_thread % instruction->lanes != 0 || (gemm.awaited_later && !instruction->asynchronous))
+      continue;
     if (instruction->asynchronous) {
       const bool b_as_is = input_fit(gemm.b.buffer->dtype, instruction->b_type, gemm.exact) >= 2;
       if (!b_as_is || !fits_registers(*instruction, context)) continue;

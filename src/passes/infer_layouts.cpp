@@ -1,18 +1,19 @@
 #include <algorithm>
-#include <utility>
 
 #include "layout/tiles.h"
 #include "passes/loop_layouts.h"
 #include "passes/passes.h"
 #include "passes/reductions.h"
+#include "passes/teams.h"
 
 namespace tilewright::passes {
 namespace {
 
 /// A loop, and the fragments that it sweeps whole.
 struct Sweep {
-  const ir::Parallel* loop;
   std::vector<int64_t> extents;
+  /// For a loop that no known fragment decides.
+  Layout preferred;
   std::vector<std::pair<ir::Buffer, AxisMap>> fragments;
   bool done = false;
 };
@@ -20,7 +21,10 @@ struct Sweep {
 class Inference {
  public:
   explicit Inference(Context& context) : context_(context) {
-    ir::walk(std::as_const(context.kernel.body), [&](const ir::Stmt& stmt) {
+    walk_in_teams(context, context.kernel.body, [&](const ir::Stmt& stmt) {
+      for (const ir::Use& use : ir::direct_uses(stmt)) {
+        if (use.buffer->space == ir::Space::Fragment) holders_.emplace(use.buffer, context.threads);
+      }
       if (const auto* loop = stmt.as<ir::Parallel>()) add_sweep(*loop);
       if (const auto* reduce = stmt.as<ir::Reduce>()) reductions_.push_back(reduce);
     });
@@ -30,11 +34,11 @@ class Inference {
   }
 
   void run() {
-    while (follow_reductions() || follow_one_sweep() || seed_one_sweep()) {
+    while (follow_reductions() || follow_reshapes() || follow_one_sweep() || seed_one_sweep()) {
     }
-    for (const ir::Use& use : ir::uses_in(context_.kernel.body)) {
-      if (use.buffer->space != ir::Space::Fragment || is_known(use.buffer) || is_result(use.buffer)) continue;
-      context_.layouts.emplace(use.buffer, layout::spread(use.buffer->extents(), context_.threads, 1));
+    for (const auto& [fragment, threads] : holders_) {
+      if (!is_result(fragment))
+        context_.layouts.try_emplace(fragment, layout::spread(fragment->extents(), threads, 1));
     }
     follow_reductions();
   }
@@ -49,7 +53,7 @@ class Inference {
   void add_sweep(const ir::Parallel& loop) {
     const auto extents = static_extents(loop);
     if (!extents) return;
-    Sweep sweep{&loop, *extents};
+    Sweep sweep{*extents, default_layout(loop, *extents, context_)};
     for (const ir::Use& use : ir::uses_in(loop.body)) {
       const auto map = use.buffer->space == ir::Space::Fragment ? map_axes(use, loop) : std::nullopt;
       if (map && map->covers_fragment) sweep.fragments.emplace_back(use.buffer, *map);
@@ -63,6 +67,17 @@ class Inference {
       if (!is_known(reduce->source.buffer) || is_known(reduce->target.buffer)) continue;
       context_.layouts.emplace(reduce->target.buffer,
                                reduced_layout(context_.layouts.at(reduce->source.buffer), reduce->axis));
+    }
+    return context_.layouts.size() != known;
+  }
+
+  bool follow_reshapes() {
+    const size_t known = context_.layouts.size();
+    for (auto [from, to] : context_.reshapes) {
+      if (is_known(to)) std::swap(from, to);
+      if (!is_known(from) || is_known(to)) continue;
+      if (auto same = layout::reshaped(context_.layouts.at(from), from->extents(), to->extents()))
+        context_.layouts.emplace(to, std::move(*same));
     }
     return context_.layouts.size() != known;
   }
@@ -82,7 +97,7 @@ class Inference {
   bool seed_one_sweep() {
     const auto sweep = std::ranges::find(sweeps_, false, &Sweep::done);
     if (sweep == sweeps_.end()) return false;
-    settle(*sweep, default_layout(*sweep->loop, sweep->extents, context_));
+    settle(*sweep, sweep->preferred);
     return true;
   }
 
@@ -100,6 +115,8 @@ class Inference {
   }
 
   Context& context_;
+  /// How many threads share each fragment.
+  std::map<ir::Buffer, int> holders_;
   std::vector<Sweep> sweeps_;
   std::vector<const ir::Reduce*> reductions_;
 };

@@ -15,10 +15,14 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
+    {"resolve_views", resolve_views},
+    {"form_teams", form_teams},
     {"verify", verify},
     {"adopt_stated_layouts", adopt_stated_layouts},
     {"choose_instructions", choose_instructions},
+    {"check_own_schedule", check_own_schedule},
     {"choose_shared_layouts", choose_shared_layouts},
+    {"start_copies", start_copies},
     {"specialize_warps", specialize_warps},
     {"pipeline_copies", pipeline_copies},
     {"prefetch_into_registers", prefetch_into_registers},
@@ -35,6 +39,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"flatten_accesses", flatten_accesses},
     {"plan_shared_memory", plan_shared_memory},
     {"place_barriers", place_barriers},
+    {"dissolve_teams", dissolve_teams},
     {"assemble_roles", assemble_roles},
     {"tidy", tidy},
 });

@@ -4,6 +4,7 @@
 #include "passes/reductions.h"
 #include "passes/staged_stores.h"
 #include "passes/statements.h"
+#include "passes/teams.h"
 
 namespace tilewright::passes {
 namespace {
@@ -53,9 +54,10 @@ class Registers {
 }  // namespace
 
 void lower_tile_statements(Context& context) {
-  const std::set<int> stageable = stageable_parameters(context.kernel);
+  const std::set<int> stageable =
+      context.team_warps.empty() ? stageable_parameters(context.kernel) : std::set<int>();
   Registers registers(context);
-  ir::transform(context.kernel.body, [&](ir::Stmt&& stmt, ir::Block& out) {
+  transform_in_teams(context, context.kernel.body, [&](ir::Stmt&& stmt, ir::Block& out) {
     ir::Block lowered;
     bool by_slot = true;
     if (const auto* loop = stmt.as<ir::Parallel>()) {

@@ -5,6 +5,12 @@
 // Each pass is one file of the same name. lower.cpp gives their order.
 namespace tilewright::passes {
 
+/// Expresses views of tiles, and tensors with a stated layout or safe value, through plain buffers.
+void resolve_views(Context& context);
+
+/// Turns branches that give tile operations to some of the block's warps into Teams.
+void form_teams(Context& context);
+
 /// Refuses block-wide operations that only some threads would reach, and instructions that the target lacks.
 void verify(Context& context);
 
@@ -15,8 +21,15 @@ void adopt_stated_layouts(Context& context);
 /// where the program's own do not fit. A gemm that no instruction suits becomes loops of FMAs.
 void choose_instructions(Context& context);
 
+/// Refuses a schedule of the program's own that the target cannot run, and notes what it needs of layouts and
+/// registers.
+void check_own_schedule(Context& context);
+
 /// Gives every shared tile the layout that TMA and wgmma would need. `solve_swizzles` may replace it.
 void choose_shared_layouts(Context& context);
+
+/// Turns the copies that the program waits for into tensor copies or asynchronous moves.
+void start_copies(Context& context);
 
 /// Moves pipelined copies to a producer thread, which feeds a ring of stages by tensor copies.
 /// Decides on clusters and persistence, which pay only then.
@@ -67,6 +80,9 @@ void plan_shared_memory(Context& context);
 
 /// Puts a barrier between statements whose accesses to memory may conflict.
 void place_barriers(Context& context);
+
+/// Turns each Team into a branch, with barriers of its own.
+void dissolve_teams(Context& context);
 
 /// Joins set-up, producer and consumers into one body.
 void assemble_roles(Context& context);

@@ -4,6 +4,7 @@
 
 #include "passes/passes.h"
 #include "passes/statements.h"
+#include "passes/teams.h"
 
 namespace tilewright::passes {
 namespace {
@@ -15,14 +16,23 @@ struct Touch {
   bool writes = false;
   /// An asynchronous move. It must wait for earlier accesses, but its pipeline orders the later ones.
   bool leaves_no_trace = false;
+  /// The threads that make it: the first, and one past the last.
+  std::pair<int, int> threads;
 
   auto operator<=>(const Touch&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 using Touches = std::set<Touch>;
 
+bool is_copy_wait(const ir::Stmt& stmt) {
+  const auto* marker = stmt.as<ir::Sync>();
+  return marker != nullptr && marker->kind == SyncKind::CopyWait;
+}
+
+bool is_team(const ir::Stmt& stmt) { return stmt.as<ir::Team>() != nullptr; }
+
 bool is_block_barrier(const ir::Stmt& stmt) {
   const auto* marker = stmt.as<ir::Sync>();
-  return marker != nullptr && marker->kind == SyncKind::BlockBarrier;
+  return marker != nullptr && marker->kind == SyncKind::BlockBarrier && !marker->value.defined();
 }
 
 class BarrierPlacer {
@@ -31,6 +41,15 @@ class BarrierPlacer {
     for (const auto& [buffer, offset] : context.kernel.shared) {
       ranges_[buffer] = {offset, offset + buffer->elements() * bytes_of(buffer->dtype)};
     }
+    if (!context.hand_scheduled) return;
+    ir::walk(std::as_const(context.kernel.body), [&](const ir::Stmt& stmt) {
+      if (const auto* move = stmt.as<ir::Move>(); move != nullptr && move->asynchronous)
+        awaited_.insert(move->target.buffer);
+      const auto* marker = stmt.as<ir::Sync>();
+      orders_its_teams_ =
+          orders_its_teams_ ||
+          (marker != nullptr && (marker->kind == SyncKind::BarrierWait || marker->value.defined()));
+    });
   }
 
   void run() {
@@ -42,23 +61,33 @@ class BarrierPlacer {
   }
 
  private:
+  std::pair<int, int> threads() const {
+    return {context_.first_thread, context_.first_thread + context_.threads};
+  }
+
   void add_own(const ir::Stmt& stmt, Touches& touches) const {
     const auto* move = stmt.as<ir::Move>();
+    const auto* copy = stmt.as<ir::TensorCopy>();
+    const bool is_load = (move != nullptr && move->asynchronous) || (copy != nullptr && !copy->store);
     for (const ir::Use& use : ir::direct_uses(stmt)) {
-      if (is_memory(use.buffer))
-        touches.insert({use.buffer, use.writes, move != nullptr && move->asynchronous && use.writes});
+      if (is_memory(use.buffer)) touches.insert({use.buffer, use.writes, is_load && use.writes, threads()});
     }
-    if (const auto* copy = stmt.as<ir::TensorCopy>(); copy != nullptr && copy->store) {
-      touches.insert(
-          {context_.function.parameters[context_.kernel.tensor_maps[copy->map].parameter].tensor, true});
+    if (copy != nullptr && copy->store) {
+      const int parameter = context_.kernel.tensor_maps[copy->map].parameter;
+      touches.insert({context_.function.parameters[parameter].tensor, true, false, threads()});
+    }
+    // A thread waits only for its own moves, so others may read what they wrote only after a barrier.
+    if (is_copy_wait(stmt)) {
+      for (const ir::Buffer& tile : awaited_) touches.insert({tile, true, false, threads()});
     }
   }
 
   Touches all_in(const ir::Stmt& stmt) const {
     Touches touches;
     add_own(stmt, touches);
+    const TeamScope scope(context_, stmt);
     ir::for_each_block(stmt, [&](const ir::Block& body) {
-      ir::walk(body, [&](const ir::Stmt& inner) { add_own(inner, touches); });
+      walk_in_teams(context_, body, [&](const ir::Stmt& inner) { add_own(inner, touches); });
     });
     return touches;
   }
@@ -86,6 +115,10 @@ class BarrierPlacer {
 
   bool conflict(const Touch& a, const Touch& b) const {
     if (!a.writes && !b.writes) return false;
+    const bool apart = a.threads.second <= b.threads.first || b.threads.second <= a.threads.first;
+    if (apart && orders_its_teams_) return false;
+    // One team's own accesses are separated within it.
+    if (a.threads == b.threads && a.threads != threads()) return false;
     if (ir::same_memory(a.buffer, b.buffer)) return !context_.self_ordered.contains(a.buffer);
     if (a.buffer->space == ir::Space::Global && b.buffer->space == ir::Space::Global)
       return a.writes != b.writes && may_be_one_array(a.buffer, b.buffer);
@@ -104,10 +137,33 @@ class BarrierPlacer {
     pending.clear();
   }
 
+  void place_in_team(ir::Stmt& stmt, Touches& pending) const {
+    const TeamScope scope(context_, stmt);
+    Touches inside = pending;
+    std::erase_if(inside, [&](const Touch& touch) { return touch.threads != threads(); });
+    // A barrier of the team orders nothing for other threads, so all its accesses stay pending.
+    ir::Block& body = stmt.as<ir::Team>()->body;
+    walk_in_teams(context_, body, [&](const ir::Stmt& inner) {
+      Touches own;
+      add_own(inner, own);
+      record(own, pending);
+    });
+    place(body, inside);
+  }
+
   /// `pending` holds the accesses since the last barrier.
   void place(ir::Block& block, Touches& pending) const {
     ir::Block out;
-    for (ir::Stmt& stmt : block) {
+    for (auto next = block.begin(); next != block.end(); ++next) {
+      ir::Stmt& stmt = *next;
+      if (is_team(stmt)) {
+        // Adjacent teams may wait for each other, so a barrier that any of them needs stands before all.
+        for (auto later = next; later != block.end() && is_team(*later); ++later)
+          separate(all_in(*later), pending, later->where, out);
+        place_in_team(stmt, pending);
+        out.push_back(std::move(stmt));
+        continue;
+      }
       auto* loop = stmt.as<ir::For>();
       auto* branch = stmt.as<ir::If>();
       Touches own;
@@ -115,7 +171,7 @@ class BarrierPlacer {
       // Once before a loop is cheaper than once in each iteration.
       else
         own = all_in(stmt);
-      separate(own, pending, stmt.where, out);
+      if (!is_copy_wait(stmt)) separate(own, pending, stmt.where, out);
       if (loop != nullptr) {
         add_own(stmt, pending);
         Touches inside = after_last_barrier(loop->body);
@@ -141,6 +197,10 @@ class BarrierPlacer {
 
   Context& context_;
   std::map<ir::Buffer, std::pair<int64_t, int64_t>> ranges_;
+  /// Tiles filled by asynchronous moves that the program waits for.
+  std::set<ir::Buffer> awaited_;
+  /// The program has barriers of its own, by which teams hand data to each other.
+  bool orders_its_teams_ = false;
 };
 
 /// Asynchronous instructions read shared memory by another path, which sees a thread's stores only after a

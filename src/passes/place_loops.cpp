@@ -4,6 +4,7 @@
 #include "passes/loop_layouts.h"
 #include "passes/passes.h"
 #include "passes/statements.h"
+#include "passes/teams.h"
 #include "passes/uniformity.h"
 
 namespace tilewright::passes {
@@ -50,6 +51,7 @@ class Placer {
         place_scalar_code(std::move(stmt), out);
       } else {
         hoist_fragment_loads(stmt, out);
+        const TeamScope scope(context_, stmt);
         ir::visit_fields(stmt, {.block = [&](ir::Block& body) { place(body); }});
         out.push_back(std::move(stmt));
       }

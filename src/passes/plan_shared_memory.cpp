@@ -70,7 +70,9 @@ class Planner {
   }
 
   void extend_for_asynchrony(Tenant& tenant) const {
-    const std::optional<Lifetime> kind = lifetime(tenant.buffer);
+    // Teams and the program's own copies do not keep to program order.
+    const std::optional<Lifetime> kind =
+        context_.hand_scheduled ? Lifetime::Throughout : lifetime(tenant.buffer);
     if (!kind || kind == Lifetime::Transient) return;
     // In a persistent kernel, one tile's end is the next one's start.
     const bool throughout = kind == Lifetime::Throughout || context_.kernel.persistent;

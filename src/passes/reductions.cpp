@@ -1,30 +1,14 @@
 #include "passes/reductions.h"
 
-#include <limits>
 #include <numeric>
 
-#include "ir/facts.h"
+#include "ir/reductions.h"
 #include "passes/statements.h"
 
 namespace tilewright::passes {
 namespace {
 
-using ir::Reduction;
 using Position = layout::Position<Expr>;
-
-bool takes_magnitude(Reduction kind) { return kind == Reduction::AbsSum || kind == Reduction::AbsMax; }
-bool adds(Reduction kind) { return kind == Reduction::Sum || kind == Reduction::AbsSum; }
-
-Expr identity(const ir::Reduce& reduce) {
-  const DType type = reduce.target.buffer->dtype;
-  if (adds(reduce.kind)) return ir::constant(0, type);
-  const bool least = reduce.kind != Reduction::Min;
-  // `max` ignores NaN, so a row of nothing else gives NaN; propagation starts from an infinity instead.
-  if (is_float(type) && !reduce.propagate_nan) return cast(std::numeric_limits<double>::quiet_NaN(), type);
-  if (is_float(type)) return least ? -infinity(type) : infinity(type);
-  if (is_unsigned(type)) return ir::constant(least ? 0 : -1, type);
-  return ir::constant(least ? ir::bounds_of(type).min : ir::bounds_of(type).max, type);
-}
 
 class ReductionLowering {
  public:
@@ -39,13 +23,15 @@ class ReductionLowering {
   }
 
   ir::Block run() {
-    ir::Block body = each_result([&](const Expr& slot) { return store(slot, identity(reduce_)); });
+    ir::Block body = each_result([&](const Expr& slot) {
+      return store(slot, ir::identity_of(reduce_.kind, sums_->dtype, reduce_.propagate_nan));
+    });
     append(body, within_thread());
     for (const int mask : shuffle_masks_) {
       append(body, each_result([&](const Expr& slot) {
                const Expr other = ir::variable("other", sums_->dtype);
                ir::Block exchange{{ir::Let{other, ir::shuffle_xor(sum(slot), mask)}}};
-               append(exchange, store(slot, combine(reduce_, sum(slot), other)));
+               append(exchange, store(slot, combine(sum(slot), other)));
                return exchange;
              }));
     }
@@ -76,6 +62,9 @@ class ReductionLowering {
     }
   }
 
+  Expr combine(const Expr& a, const Expr& b) const {
+    return ir::combine(reduce_.kind, a, b, reduce_.propagate_nan);
+  }
   Expr sum(const Expr& slot) const { return ir::load(sums_, {slot}); }
   ir::Block store(const Expr& slot, const Expr& value) const { return {{ir::Store{{sums_, {slot}}, value}}}; }
   ir::Block each_result(const std::function<ir::Block(const Expr&)>& body) const {
@@ -93,7 +82,7 @@ class ReductionLowering {
       Expr value = cast(ir::load(reduce_.source.buffer, {slot}), sums_->dtype);
       if (takes_magnitude(reduce_.kind)) value = abs(value);
       ir::Block body;
-      append_if(body, inside, store(target, combine(reduce_, sum(target), value)));
+      append_if(body, inside, store(target, combine(sum(target), value)));
       return body;
     });
   }
@@ -115,7 +104,7 @@ class ReductionLowering {
     ir::Block gather = each_result([&](const Expr& slot) {
       ir::Block body = store(slot, ir::load(parts, place(0, slot)));
       append(body, repeated("part", sharers_ - 1, [&](const Expr& part) {
-               return store(slot, combine(reduce_, sum(slot), ir::load(parts, place(part + 1, slot))));
+               return store(slot, combine(sum(slot), ir::load(parts, place(part + 1, slot))));
              }));
       return body;
     });
@@ -138,14 +127,6 @@ class ReductionLowering {
 };
 
 }  // namespace
-
-Expr combine(const ir::Reduce& reduce, const Expr& a, const Expr& b) {
-  if (adds(reduce.kind)) return a + b;
-  const Expr extreme = reduce.kind == Reduction::Min ? min(a, b) : max(a, b);
-  // NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself.
-  const Expr has_nan = a != a || b != b;
-  return reduce.propagate_nan && is_float(extreme->type) ? if_then_else(has_nan, a + b, extreme) : extreme;
-}
 
 Layout reduced_layout(const Layout& source, int axis) {
   std::vector<int> axes(source.rank() - 1);

@@ -4,8 +4,6 @@
 
 namespace tilewright::passes {
 
-Expr combine(const ir::Reduce& reduce, const Expr& a, const Expr& b);
-
 /// The layout in which every thread that holds part of a row holds the row's result.
 Layout reduced_layout(const Layout& source, int axis);
 

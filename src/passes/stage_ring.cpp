@@ -39,8 +39,11 @@ class RingBuilder {
     Group& group = group_for(prefetch);
     group.bytes += tile->elements() * bytes_of(tile->dtype);
     group.multicast = group.multicast || multicast;
+    ir::Region stage = whole(staged);
+    stage.origin.front() = stage_;
+    stage.extents.front() = 1;
     group.loads.push_back(step(
-        "tile load", tensor_loads(prefetch.copy, staged, stage_, {group.full, {stage_}}, multicast, context_),
+        "tile load", tensor_loads({prefetch.copy.source, stage}, {group.full, {stage_}}, multicast, context_),
         loop_.body[prefetch.position].where));
     positions_.push_back(prefetch.position);
     staged_.push_back(staged);

@@ -84,7 +84,10 @@ ir::Parallel fill_loop(const ir::Region& region, const Expr& value) {
 }
 
 bool is_collective(const ir::Stmt& stmt) {
-  bool found = stmt.as<ir::Parallel>() != nullptr || stmt.as<ir::Copy>() != nullptr ||
+  const auto* marker = stmt.as<ir::Sync>();
+  bool found = (marker != nullptr && marker->kind == ir::SyncKind::MmaWait) ||
+               stmt.as<ir::Team>() != nullptr || stmt.as<ir::StartCopy>() != nullptr ||
+               stmt.as<ir::Parallel>() != nullptr || stmt.as<ir::Copy>() != nullptr ||
                stmt.as<ir::Gemm>() != nullptr || stmt.as<ir::Reduce>() != nullptr;
   ir::for_each_block(
       stmt, [&](const ir::Block& body) { found = found || std::ranges::any_of(body, is_collective); });

@@ -1,5 +1,6 @@
 #include "passes/tensor_loads.h"
 
+#include "ir/coordinates.h"
 #include "ir/stated_layout.h"
 #include "passes/statements.h"
 
@@ -22,11 +23,12 @@ struct Boxes {
 };
 
 /// The fewest boxes whose number `shares` divides.
-Boxes boxes_of(const ir::Buffer& tile, int64_t shares, const Context& context) {
+Boxes boxes_of(const ir::Region& target, int64_t shares, const Context& context) {
+  const ir::Buffer& tile = target.buffer;
   const int64_t element = bytes_of(tile->dtype);
   const int swizzle = context.swizzle_of(tile);
-  const int64_t width = tile->extents().back();
-  Boxes boxes{tile->elements() / width, width, 0, swizzle != 0 ? swizzle / element : width};
+  const int64_t width = target.extents.back();
+  Boxes boxes{product(target.extents) / width, width, 0, swizzle != 0 ? swizzle / element : width};
   if (boxes.columns > kMaxBoxExtent || boxes.columns * element % 16 != 0) return boxes;
   for (boxes.rows = std::min(boxes.tile_rows, kMaxBoxExtent); boxes.rows > 0; --boxes.rows) {
     const bool aligned =
@@ -34,6 +36,20 @@ Boxes boxes_of(const ir::Buffer& tile, int64_t shares, const Context& context) {
     if (aligned && boxes.tile_rows % boxes.rows == 0 && boxes.count() % shares == 0) break;
   }
   return boxes;
+}
+
+/// Whether the region's boxes start where the tile's swizzle pattern does, or else on whole, aligned rows.
+bool starts_at_a_box(const ir::Region& target, const Context& context) {
+  const ir::Buffer& tile = target.buffer;
+  const int64_t element = bytes_of(tile->dtype);
+  if (const int64_t panel = context.swizzle_of(tile) / element; panel != 0) {
+    return target.extents.back() % panel == 0 && ir::is_multiple(target.origin.back(), panel) &&
+           ir::is_multiple(target.origin.end()[-2], 8);
+  }
+  const bool whole_rows =
+      target.extents.back() == tile->extents().back() || product(target.extents) == target.extents.back();
+  return whole_rows &&
+         ir::is_multiple(ir::flat_index(target.origin, tile->shape) * element, kSharedAlignment);
 }
 
 /// The axis of the source, other than its last, that has more than one element; or -1.
@@ -56,9 +72,11 @@ std::string tensor_load_obstacle(const ir::Copy& copy, const Context& context) {
   }
   const int64_t matrix = shape.size() < 2 ? product(shape) : shape.back() * shape.end()[-2];
   if (source.extents.back() != shape.back() || matrix != product(shape) ||
-      boxes_of(target.buffer, 1, context).rows == 0) {
+      boxes_of(target, 1, context).rows == 0) {
     return "the tile is not a matrix with rows of whole 16-byte chunks";
   }
+  if (!starts_at_a_box(target, context))
+    return "its part of the tile must start at a multiple of 8 rows and 32 bytes";
   if (!ir::is_multiple(source.origin.back(), 16 / bytes_of(source.buffer->dtype))) {
     return "its first column may not be aligned to 16 bytes";
   }
@@ -66,19 +84,18 @@ std::string tensor_load_obstacle(const ir::Copy& copy, const Context& context) {
 }
 
 bool can_multicast(const ir::Copy& copy, const Context& context) {
-  return boxes_of(copy.target.buffer, 2, context).rows != 0;
+  return boxes_of(copy.target, 2, context).rows != 0;
 }
 
-ir::Block tensor_loads(const ir::Copy& copy, const ir::Buffer& staged, const Expr& stage,
-                       const ir::Access& barrier, bool multicast, Context& context) {
+ir::Block tensor_loads(const ir::Copy& copy, const ir::Access& barrier, bool multicast, Context& context) {
   const ir::Region& source = copy.source;
   const int64_t shares = multicast ? context.kernel.cluster : 1;
-  const Boxes boxes = boxes_of(copy.target.buffer, shares, context);
+  const Boxes boxes = boxes_of(copy.target, shares, context);
   const int rows = row_axis(source);
   std::vector<int64_t> box(source.extents.size(), 1);
   box.back() = boxes.columns;
   if (rows >= 0) box[rows] = boxes.rows;
-  const int map = context.tensor_map(source.buffer, box, context.swizzle_of(staged));
+  const int map = context.tensor_map(source.buffer, box, context.swizzle_of(copy.target.buffer));
 
   const int64_t own = boxes.count() / shares;
   const Expr first = multicast ? ir::hardware_index(ir::Op::ClusterRank, shares) * own : ir::constant(0);
@@ -92,12 +109,11 @@ ir::Block tensor_loads(const ir::Copy& copy, const ir::Buffer& staged, const Exp
     for (Expr& e : origin) {
       if (e->type != DType::Int32) e = cast(min(max(e, INT32_MIN / 2), INT32_MAX / 16 * 16), DType::Int32);
     }
-    std::vector<Expr> place(staged->rank(), ir::constant(0));
-    if (rows >= 0) place.end()[-2] = row;
-    place.back() = column;
-    place.front() = stage;
-    return {
-        {ir::TensorCopy{map, {origin.rbegin(), origin.rend()}, {staged, place}, false, barrier, multicast}}};
+    std::vector<Expr> place = copy.target.origin;
+    if (rows >= 0) place.end()[-2] = place.end()[-2] + row;
+    place.back() = place.back() + column;
+    return {{ir::TensorCopy{
+        map, {origin.rbegin(), origin.rend()}, {copy.target.buffer, place}, false, barrier, multicast}}};
   });
 }
 

@@ -7,10 +7,9 @@ namespace tilewright::passes {
 /// Why tensor copies cannot do this global to shared copy, or nothing.
 std::string tensor_load_obstacle(const ir::Copy& copy, const Context& context);
 
-/// The tensor copies that fill stage `stage` of `staged`. With `multicast`, each block of the cluster loads
+/// The tensor copies that do it, reporting to `barrier`. With `multicast`, each block of the cluster loads
 /// its share for all of them.
-ir::Block tensor_loads(const ir::Copy& copy, const ir::Buffer& staged, const Expr& stage,
-                       const ir::Access& barrier, bool multicast, Context& context);
+ir::Block tensor_loads(const ir::Copy& copy, const ir::Access& barrier, bool multicast, Context& context);
 
 /// Whether the tile splits evenly between two blocks.
 bool can_multicast(const ir::Copy& copy, const Context& context);

@@ -1,12 +1,55 @@
 #include "passes/uniformity.h"
 
+#include <map>
+
 #include "ir/visit.h"
 
 namespace tilewright::passes {
 
+namespace {
+
+using Threads = std::pair<int, int>;
+struct Users {
+  std::set<Threads> readers;
+  std::set<Threads> writers;
+};
+
+void find_users(const ir::Block& block, Threads threads, std::map<ir::Buffer, Users>& users) {
+  for (const ir::Stmt& stmt : block) {
+    for (const ir::Use& use : ir::direct_uses(stmt)) {
+      if (use.buffer->space != ir::Space::Local) continue;
+      if (use.reads) users[use.buffer].readers.insert(threads);
+      if (use.writes) users[use.buffer].writers.insert(threads);
+    }
+    const auto* team = stmt.as<ir::Team>();
+    ir::for_each_block(stmt, [&](const ir::Block& body) {
+      find_users(body, team != nullptr ? Threads{team->first, team->first + team->threads} : threads, users);
+    });
+  }
+}
+
+/// The arrays that only some of the threads which read them have written.
+std::set<ir::Buffer> passed_out_of_teams(const ir::Block& body) {
+  std::map<ir::Buffer, Users> users;
+  find_users(body, {0, INT32_MAX}, users);
+  std::set<ir::Buffer> found;
+  for (const auto& [array, teams] : users) {
+    for (const auto& [first, end] : teams.writers) {
+      for (const Threads& reader : teams.readers) {
+        if (reader.first < end && first < reader.second && (reader.first < first || end < reader.second))
+          found.insert(array);
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
 Uniformity::Uniformity(const ir::Kernel& kernel, std::span<const Expr> positions)
     : variables_{kernel.thread_index->bits} {
   for (const Expr& position : positions) variables_.insert(position->bits);
+  locals_ = passed_out_of_teams(kernel.body);
   // A mutable scalar can carry a varying value back to the top of a loop.
   for (size_t known = 0; known != variables_.size() + locals_.size();) {
     known = variables_.size() + locals_.size();

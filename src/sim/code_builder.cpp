@@ -149,11 +149,15 @@ Array& CodeBuilder::array(const ir::Buffer& buffer) {
               .element_bytes = bytes_of(buffer->dtype),
               .is_signed = is_signed(buffer->dtype)};
   ensure(array.element_bytes > 0, "a buffer of 4-bit elements reached the simulator");
-  if (buffer->space == ir::Space::Global) {
+  if (buffer->space == ir::Space::Global && buffer->parameter < 0) {
+    array.last = INT64_MAX / array.element_bytes;
+  } else if (buffer->space == ir::Space::Global) {
     const Value& tensor = launch_.values.at(buffer->parameter);
     array.data = tensor.data;
     array.first = tensor.first;
     array.last = tensor.last;
+    if (buffer->viewed)
+      array.last = (tensor.last + 1) * bytes_of(buffer->viewed->dtype) / array.element_bytes - 1;
   } else if (buffer->space == ir::Space::Shared) {
     const auto allocation = std::ranges::find(kernel_.shared, buffer, &ir::SharedAllocation::buffer);
     ensure(allocation != kernel_.shared.end(), fmt::format("shared buffer '{}' has no place", buffer->name));

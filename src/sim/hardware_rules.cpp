@@ -164,10 +164,12 @@ class Rules {
       case SyncKind::ClusterBarrier: return need(Feature::Clusters, "clusters");
       case SyncKind::BarrierInit:
       case SyncKind::BarrierExpect:
+      case SyncKind::BarrierAddBytes:
         require(within(sync.count, sync.kind == SyncKind::BarrierInit ? 1 : 0, kMostBarrierCount),
                 "an mbarrier cannot count {}; its limit is {}", sync.count, kMostBarrierCount);
         [[fallthrough]];
       case SyncKind::BarrierArrive:
+      case SyncKind::CopyArrive:
       case SyncKind::BarrierWait: return check_barrier(sync.object);
       case SyncKind::ReleaseRegisters:
       case SyncKind::AcquireRegisters:

@@ -24,6 +24,7 @@ Kinds kinds_of_sync(SyncKind kind) {
     case SyncKind::WarpBarrier: return {"warp_barrier"};
     case SyncKind::ClusterBarrier: return {"cluster_barrier"};
     case SyncKind::BarrierArrive:
+    case SyncKind::CopyArrive:
     case SyncKind::BarrierExpect: return {"mbarrier_arrive"};
     case SyncKind::BarrierWait: return {"mbarrier_wait"};
     default: return {};

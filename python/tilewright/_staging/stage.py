@@ -13,7 +13,7 @@ from tilewright import _native
 from tilewright._staging import location
 from tilewright._staging.location import fail
 
-BlockKind = Literal["kernel", "loop", "branch"]
+BlockKind = Literal["kernel", "loop", "branch", "warp group"]
 
 _current: contextvars.ContextVar[Stage | None] = contextvars.ContextVar("stage", default=None)
 

@@ -8,13 +8,23 @@ from tilewright import _native
 from tilewright._dtypes import DType
 from tilewright._staging import stage
 from tilewright._staging.location import fail, locating_errors
-from tilewright._staging.values import Buffer, VectorBuffer, to_exprs
+from tilewright._staging.values import Buffer, VectorBuffer, to_exprs, whole_buffer
 
 
 class Tensor:
     """The type of a tensor in global memory. Without `strides` it is contiguous and row-major."""
 
-    def __init__(self, shape: Any, dtype: Any = "float32", *, strides: Any = None) -> None:
+    def __new__(
+        cls, shape: Any = None, dtype: Any = None, data: Any = None, *more: Any, **options: Any
+    ) -> Any:
+        """With `data`, such as `A.data`, this is a view of that buffer rather than a type."""
+        if data is None or cls is not Tensor:
+            return super().__new__(cls)
+        if options.get("strides") is not None:
+            fail("a view is contiguous, and takes no strides")
+        return whole_buffer(getattr(data, "buffer", data), "T.Tensor's data").view(shape, dtype)
+
+    def __init__(self, shape: Any, dtype: Any = "float32", data: None = None, *, strides: Any = None) -> None:
         with locating_errors():
             self.shape = to_exprs(shape)
             self.dtype = DType(dtype)

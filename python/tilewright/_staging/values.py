@@ -60,6 +60,13 @@ class Buffer:
             fail(f"{self.name} belongs to another program")
         return self.handle
 
+    def view(self, shape: Any, dtype: Any) -> Buffer:
+        """The same bits under another shape or type."""
+        dtype = DType(dtype)
+        extents = to_exprs(shape) + ([to_expr(dtype.lanes)] if dtype.is_vector else [])
+        handle = _native.view(stage.current().builder(), self.usable(), extents, dtype.element)
+        return (VectorBuffer if dtype.is_vector else Buffer)(handle, named=False)
+
     def load(self, place: Ref) -> Any:
         return Element(stage.current().builder().load(self.usable(), place.indices), place)
 
@@ -227,6 +234,12 @@ class VectorElement(Vector):
 
     def __setitem__(self, lane: Any, value: Any) -> None:
         self.place[lane] = value
+
+
+def whole_buffer(value: Any, role: str) -> Buffer:
+    if not isinstance(value, Buffer):
+        fail(f"{role} must be a whole buffer, but is {value!r}")
+    return value
 
 
 def copy_operands(source: Any, target: Any) -> list[_native.Operand]:

@@ -40,6 +40,39 @@ from tilewright.language._blocks import (
     unroll,
     use_swizzle,
 )
+from tilewright.language._collectives import (
+    Persistent,
+    alloc_reducer,
+    cummax,
+    cumsum,
+    finalize_reducer,
+    im2col,
+    index_to_coordinates,
+    reducer_init,
+    reducer_update,
+    transpose,
+)
+from tilewright.language._hopper import (
+    alloc_barrier,
+    async_copy,
+    cp_async_barrier_noinc,
+    dec_max_nreg,
+    fence_proxy_async,
+    inc_max_nreg,
+    mbarrier_arrive,
+    mbarrier_arrive_expect_tx,
+    mbarrier_expect_tx,
+    mbarrier_wait_parity,
+    ptx_commit_group,
+    ptx_cp_async,
+    ptx_wait_group,
+    set_max_nreg,
+    tma_copy,
+    tma_store_wait,
+    wait_wgmma,
+    wgmma_gemm,
+    ws,
+)
 from tilewright.language._layouts import Fragment, Layout, annotate_layout
 from tilewright.language._memory import (
     alloc_fragment,
@@ -56,11 +89,25 @@ from tilewright.language._tiles import (
     copy,
     fill,
     gemm,
+    reduce,
     reduce_absmax,
     reduce_abssum,
+    reduce_bitand,
+    reduce_bitor,
+    reduce_bitxor,
     reduce_max,
     reduce_min,
     reduce_sum,
+)
+from tilewright.language._views import TileType as _TileType
+from tilewright.language._views import (
+    alloc_buffer,
+    alloc_global,
+    annotate_safe_value,
+    make_tensor,
+    ptr,
+    reshape,
+    view,
 )
 
 # fmt: off
@@ -73,6 +120,19 @@ __all__ = [
     "reduce_absmax", "reduce_abssum", "reduce_max", "reduce_min", "reduce_sum", "reinterpret", "serial",
     "sigmoid", "symbolic", "sync_threads", "thread_binding", "truncdiv", "truncmod", "unroll", "use_swizzle",
     "vectorized",
+]
+__all__ += [
+    "FragmentBuffer", "LocalBuffer", "Persistent", "SharedBuffer", "alloc_buffer", "alloc_global",
+    "alloc_reducer", "annotate_safe_value", "c2d_im2col", "cummax", "cumsum", "finalize_reducer", "im2col",
+    "index_to_coordinates", "make_tensor", "ptr", "reduce", "reduce_bitand", "reduce_bitor", "reduce_bitxor",
+    "reducer_init", "reducer_update", "reshape", "transpose", "view",
+]
+__all__ += [
+    "WarpSpecialize", "alloc_barrier", "async_copy", "barrier_arrive", "barrier_wait",
+    "cp_async_barrier_noinc", "dec_max_nreg", "fence_proxy_async", "inc_max_nreg", "mbarrier_arrive",
+    "mbarrier_arrive_expect_tx", "mbarrier_expect_tx", "mbarrier_wait_parity", "ptx_commit_group",
+    "ptx_cp_async", "ptx_wait_group", "set_max_nreg", "tma_copy", "tma_store_wait", "wait_wgmma",
+    "wgmma_gemm", "ws",
 ]
 _DTYPES = (
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "int",
@@ -90,6 +150,11 @@ Serial = serial
 Unroll = unroll
 cdiv = ceildiv
 symbolic = dynamic
+SharedBuffer = FragmentBuffer = LocalBuffer = _TileType
+WarpSpecialize = ws
+barrier_arrive = mbarrier_arrive
+barrier_wait = mbarrier_wait_parity
+c2d_im2col = im2col
 
 _FAMILIES: dict[str, Any] = {
     **{name: dtype(name) for name in _DTYPES},

@@ -102,3 +102,14 @@ reduce_max = _reduction("reduce_max", Reduction.Max)
 reduce_min = _reduction("reduce_min", Reduction.Min)
 reduce_abssum = _reduction("reduce_abssum", Reduction.AbsSum)
 reduce_absmax = _reduction("reduce_absmax", Reduction.AbsMax)
+reduce_bitand = _reduction("reduce_bitand", Reduction.BitAnd)
+reduce_bitor = _reduction("reduce_bitor", Reduction.BitOr)
+reduce_bitxor = _reduction("reduce_bitxor", Reduction.BitXor)
+
+
+def reduce(buffer: Any, out: Any, reduce_type: str, *args: Any, **options: Any) -> None:
+    """The reduction that `reduce_type` names, such as "sum"."""
+    kinds = {name.lower(): kind for name, kind in Reduction.__members__.items()}
+    if reduce_type not in kinds:
+        fail(f"reduce_type must be one of {', '.join(kinds)}, but is {reduce_type!r}")
+    _reduction("reduce", kinds[reduce_type])(buffer, out, *args, **options)
