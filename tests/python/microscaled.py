@@ -8,7 +8,7 @@ E4M3, E5M2, FP4, E8M0 = "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn", "float8
 
 
 def mx_operand(rows, k, dtype, seed, block=32):
-    """Elements [rows, k] and scales that vary along both axes. Sums of their products are exact in float32."""
+    """Elements [rows, k] and scales that vary along both axes. Their products add exactly in float32."""
     rng = np.random.default_rng(seed)
     scales = rng.integers(125, 130, (rows, -(-k // block)), np.uint8).view(E8M0)
     if dtype == FP4:

@@ -88,7 +88,7 @@ def test_fp8_on_gfx950(compile_gemm, a_type, b_type, shape, transpose_b):
 @pytest.mark.parametrize("shape", ["16x16x128", "32x32x64"])
 @pytest.mark.parametrize(("a_type", "b_type"), [(E4M3, E5M2), (FP4, FP4), (E4M3, FP4), (FP4, E5M2)])
 def test_dot_scaled_on_gfx950(triton_gemm, a_type, b_type, shape):
-    """Scales that vary along K, and operands of two widths, tell apart layouts that a plain product cannot."""
+    """Varying scales, and operands of two widths, tell apart layouts that a plain product cannot."""
     m, n, k = 128, 64, 512
     options = {"matrix_instr_nonkdim": int(shape[:2])}
     gemm = triton_gemm.compile_scaled_gemm("gfx950", a_type, b_type, (64, 64, 256), **options)
