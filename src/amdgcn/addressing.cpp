@@ -66,8 +66,12 @@ void locate_in_buffer(const Addressing& addressing, Wave& wave, int bytes, Acces
   });
 }
 
-std::byte* locate_lane(Addressing::Space space, Wave& wave, int lane, uint64_t address, int bytes,
+std::byte* locate_lane(const Addressing& addressing, Wave& wave, int lane, uint64_t address, int bytes,
                        Access access) {
+  const Addressing::Space space = addressing.space;
+  for (int i = 0; addressing.may_overhang && i < bytes; ++i) {
+    if (wave.group->global.room(address + i, access) > 0) return reinterpret_cast<std::byte*>(address);
+  }
   const bool flat = space == Addressing::Space::Flat;
   if (space == Addressing::Space::Scratch || (flat && in_aperture(address, kPrivateAperture)))
     return wave.scratch_at(lane, address, bytes);
@@ -96,7 +100,7 @@ void Addressing::locate(Wave& wave, int bytes, Access access, Places& places) co
   if (space == Space::Buffer) return locate_in_buffer(*this, wave, bytes, access, places);
   const uint64_t base = wave.read(scalar) + offset;
   for_lanes(wave.exec(), [&](int lane) {
-    places[lane] = {locate_lane(space, wave, lane, base + wave.read(vector, lane), bytes, access), bytes};
+    places[lane] = {locate_lane(*this, wave, lane, base + wave.read(vector, lane), bytes, access), bytes};
   });
 }
 

@@ -26,6 +26,8 @@ struct Addressing {
   Operand descriptor;
   bool has_index = false;
   bool has_offset = false;
+  /// A compare-and-swap of a word stands for one of a narrower element, so it may overhang its tensor.
+  bool may_overhang = false;
 
   /// Takes what follows the vector address and the data.
   void decode_rest(Decoder& decoder);

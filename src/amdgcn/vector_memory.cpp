@@ -95,6 +95,7 @@ Action decode_store(Decoder& d, Addressing addressing, const Transfer& transfer)
 Action decode_atomic(Decoder& d, Addressing addressing, const Atomic& atomic) {
   const bool returns = d.flag("glc") || d.flag("sc0") || d.text("th").value_or("").ends_with("RETURN");
   const int words = atomic.bytes / 4;
+  addressing.may_overhang = atomic.compares && words == 1 && addressing.space == Space::Global;
   Operand result = returns && addressing.space != Space::Buffer ? d.next() : Operand{};
   const Operand data = d.reads(take_address_and_data(d, addressing));
   if (returns && addressing.space == Space::Buffer) result = slice(data, 0, words);

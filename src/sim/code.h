@@ -86,6 +86,8 @@ enum class Opcode : std::uint8_t {
   EnterLoop,
   /// ++out. Lanes where out reaches a go inactive. Jumps if any is left.
   NextIteration,
+  /// Lanes where a is false go inactive. Jumps if none is left. out counts the loop's iterations.
+  Proceed,
   /// out = source.
   Load,
   /// target = a.
@@ -101,6 +103,14 @@ enum class Opcode : std::uint8_t {
   TensorCopy,
   /// target is the object and a the value.
   Sync,
+  /// out = target, which `coordinates` update. a is what a CompareSwap expects.
+  Atomic,
+  /// a is the value, b the lane and c the mask.
+  WarpOperation,
+  /// `coordinates` are the values.
+  Print,
+  /// Faults where a is false.
+  Assert,
   Exit,
 };
 

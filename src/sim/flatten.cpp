@@ -66,8 +66,12 @@ class Flattener {
         code_.emit({.opcode = Opcode::EnterLoop, .out = variable, .a = extent, .b = before});
     code_.bind(loop.variable, variable);
     block(loop.body);
+    std::optional<uint32_t> exit;
+    if (loop.proceed.defined())
+      exit = code_.emit({.opcode = Opcode::Proceed, .out = variable, .a = header(loop.proceed), .b = extent});
     code_.emit({.opcode = Opcode::NextIteration, .jump = entry + 1, .out = variable, .a = extent});
     code_.land(entry);
+    if (exit) code_.land(*exit);
     code_.emit({.opcode = Opcode::Activate, .a = before});
   }
 
@@ -135,6 +139,53 @@ class Flattener {
                 .a = code_.value_or(sync.value, 0),
                 .target = code_.place(sync.object),
                 .stmt = &stmt});
+  }
+
+  std::vector<Register> values_of(const std::vector<Expr>& list) {
+    std::vector<Register> values;
+    for (const Expr& e : list) values.push_back(code_.value(e));
+    return values;
+  }
+
+  void add_with_result(Operation operation, const ir::Access& result) {
+    const Register out = operation.out = code_.take(false);
+    code_.emit(std::move(operation));
+    if (result.buffer) code_.emit({.opcode = Opcode::Store, .a = out, .target = code_.place(result)});
+  }
+
+  void add(const ir::Atomic& atomic, const ir::Stmt& stmt) {
+    add_with_result(
+        {.opcode = Opcode::Atomic,
+         .a = code_.value_or(atomic.expected, 0),
+         .target = code_.place(atomic.target),
+         .coordinates = atomic.values.empty() ? std::vector{code_.constant(0)} : values_of(atomic.values),
+         .stmt = &stmt},
+        atomic.previous);
+  }
+
+  void add(const ir::WarpOperation& operation, const ir::Stmt& stmt) {
+    add_with_result({.opcode = Opcode::WarpOperation,
+                     .a = code_.value(operation.value),
+                     .b = code_.value_or(operation.lane, 0),
+                     .c = code_.value_or(operation.mask, UINT32_MAX),
+                     .stmt = &stmt},
+                    operation.result);
+  }
+
+  void add(const ir::Print& line, const ir::Stmt& stmt) {
+    code_.emit({.opcode = Opcode::Print, .coordinates = values_of(line.values), .stmt = &stmt});
+  }
+
+  void add(const ir::Assert& check, const ir::Stmt& stmt) {
+    code_.emit({.opcode = Opcode::Assert, .a = code_.value(check.condition), .stmt = &stmt});
+  }
+
+  void add(const ir::Call& call, const ir::Stmt& /*stmt*/) const {
+    fail_at<KernelError>(
+        code_.where,
+        "the simulator cannot run the external function '{}'; run this kernel on a GPU, or for "
+        "an AMD target with executor=\"isa\"",
+        call.function);
   }
 
   const ir::Kernel& kernel_;

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "ir/evaluate.h"
+#include "sim/atomics.h"
 #include "sim/mbarrier.h"
 #include "sim/memory.h"
 #include "sim/mma.h"
 #include "sim/sync.h"
 #include "sim/tensor_copy.h"
+#include "sim/thread_operations.h"
 
 namespace tilewright::sim {
 namespace {
@@ -73,6 +75,16 @@ bool keep_looping(Warp& warp, const Operation& operation) {
   return warp.active != 0;
 }
 
+/// Whether the warp should let others run now, since its `while` loop may be waiting for one of them.
+bool gives_way(const Warp& warp, const Operation& operation) {
+  constexpr int64_t kMostIterations = int64_t{1} << 25;
+  if (warp.read(operation.b, warp.first_active()) != INT64_MAX) return false;
+  if (warp.read(operation.out, 0) < kMostIterations) return true;
+  fault(warp, warp.active,
+        "hangs: this loop has run {} times; it cannot wait for a later block, or for a lane of its own warp",
+        kMostIterations);
+}
+
 void leave(Warp& warp) {
   if (const PendingBox* const box = warp.stores.oldest()) {
     fail_at<KernelError>(box->operation->where, "{} exits while this store may still be reading {}",
@@ -122,6 +134,12 @@ bool run(Warp& warp) {
         ++r[op.out.at];
         jumps = keep_looping(warp, op);
         break;
+      case Opcode::Proceed:
+        warp.active = warp.where(op.a);
+        jumps = warp.active == 0;
+        if (jumps || !gives_way(warp, op)) break;
+        warp.operation = next;
+        return true;
       case Opcode::Load: load(warp); break;
       case Opcode::Store: store(warp); break;
       case Opcode::Move: move(warp); break;
@@ -131,6 +149,10 @@ bool run(Warp& warp) {
       case Opcode::Sync:
         if (!sync(warp)) return moved;
         break;
+      case Opcode::Atomic: atomic(warp); break;
+      case Opcode::WarpOperation: warp_operation(warp); break;
+      case Opcode::Print: print_line(warp); break;
+      case Opcode::Assert: check_assertion(warp); break;
       case Opcode::Exit: leave(warp); return true;
     }
     if constexpr (kCounting) ++cluster.counters->runs[&op - operations];

@@ -178,6 +178,8 @@ struct Block {
   /// Released and not yet acquired, counted as one thread of each warp sees them.
   int64_t spare_registers = 0;
   int running_warps = 0;
+  /// What its warps' atomics have released.
+  Signal released;
 };
 
 /// What every cluster of a launch runs.

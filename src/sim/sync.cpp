@@ -4,6 +4,7 @@
 #include "sim/memory.h"
 #include "sim/mma.h"
 #include "sim/tensor_copy.h"
+#include "sim/thread_operations.h"
 
 namespace tilewright::sim {
 namespace {
@@ -115,7 +116,8 @@ bool sync(Warp& warp) {
     case SyncKind::ReleaseRegisters:
     case SyncKind::AcquireRegisters: return hand_over_registers(warp, sync);
     case SyncKind::WarpBarrier:
-      require_converged(warp, "warp");
+      sync.value.defined() ? require_named_lanes(warp, warp.operation->a, "a warp barrier")
+                           : require_converged(warp, "warp");
       if (detector != nullptr) detector->converge(warp);
       break;
     case SyncKind::CopyCommit: warp.moves.commit(warp.active); break;
