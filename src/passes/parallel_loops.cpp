@@ -93,6 +93,8 @@ class LoopLowering {
   }
 
   int64_t longest_run() const {
+    // With no padding to mask, slots that are adjacent in memory need not be adjacent iterations.
+    if (unmasked_) return slots_;
     int64_t longest = 1;
     for (int axis = 0; axis < layout_.rank(); ++axis) {
       const int64_t ends = std::gcd(loop_.extents[axis]->multiple, loop_.offsets[axis]->multiple);
