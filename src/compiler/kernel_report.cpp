@@ -14,8 +14,9 @@ namespace {
 report::Subject subject_of(Kernel::State& state) {
   compiler::Variant& variant = state.latest();
   report::Subject subject{state.function(), variant.lowered(), variant.target(), variant.source()};
+  subject.why_no_code = "the device's driver allocates them when it loads the kernel";
   try {
-    subject.code = &variant.code();
+    if (variant.target().vendor != arch::Vendor::Sycl) subject.code = &variant.code();
   } catch (const ToolchainError& error) {
     subject.why_no_code = error.what();
   }

@@ -5,6 +5,7 @@
 
 #include "ir/stated_layout.h"
 #include "layout/tiles.h"
+#include "passes/own_barriers.h"
 
 namespace tilewright::passes {
 
@@ -35,7 +36,9 @@ Context::Context(ir::Function& function, ir::Kernel& kernel, const LowerOptions&
       threads(kernel.threads),
       warp(ir::index_variable("warp", ceil_div(threads, target.lanes))),
       lane(ir::index_variable("lane", target.lanes)),
-      thread(threads % target.lanes == 0 ? warp * target.lanes + lane : kernel.thread_index) {}
+      thread(threads % target.lanes == 0 ? warp * target.lanes + lane : kernel.thread_index) {
+  if (!options.place_barriers) self_ordered = orderable_by_program(kernel.body);
+}
 
 void Context::remark(SourceLocation where, std::string_view text) {
   std::string line = located(where, text);

@@ -121,7 +121,8 @@ class BarrierPlacer {
     if (a.threads == b.threads && a.threads != threads()) return false;
     if (ir::same_memory(a.buffer, b.buffer)) return !context_.self_ordered.contains(a.buffer);
     if (a.buffer->space == ir::Space::Global && b.buffer->space == ir::Space::Global)
-      return a.writes != b.writes && may_be_one_array(a.buffer, b.buffer);
+      return a.writes != b.writes && may_be_one_array(a.buffer, b.buffer) &&
+             !(context_.self_ordered.contains(a.buffer) && context_.self_ordered.contains(b.buffer));
     if (a.buffer->space != ir::Space::Shared || b.buffer->space != ir::Space::Shared) return false;
     const auto [a_start, a_end] = ranges_.at(a.buffer);
     const auto [b_start, b_end] = ranges_.at(b.buffer);

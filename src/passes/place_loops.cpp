@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/placed_tile.h"
 #include "passes/loop_layouts.h"
 #include "passes/passes.h"
 #include "passes/statements.h"
@@ -168,7 +169,7 @@ class Placer {
                       fmt::format("'{}' goes through {} bytes of shared memory here, because threads need "
                                   "elements of it that they do not hold",
                                   fragment->name, fragment->elements() * bytes_of(fragment->dtype)));
-      const ir::Buffer tile = context_.add_shared(fragment->name + "_exchange", fragment->dtype,
+      const ir::Buffer tile = context_.add_shared(ir::exchange_name(fragment), fragment->dtype,
                                                   fragment->extents(), Lifetime::Transient, where);
       exchange({whole(fragment), whole(tile)}, where, out);
       if (ir::writes(uses, fragment)) exchange({whole(tile), whole(fragment)}, where, after);

@@ -72,6 +72,7 @@ Html style() {
 .tilewright summary { cursor: pointer; overflow-wrap: anywhere; }
 .tilewright summary > * { margin-right: 8px; }
 .tilewright svg { display: block; margin: 8px 0; }
+.tilewright .tile { display: inline-block; }
 .tilewright .wide { overflow-x: auto; }
 .tilewright .quiet { opacity: .7; }
 .tilewright .good, .tilewright .bad { padding: 1px 8px; border-radius: 10px; white-space: nowrap; }

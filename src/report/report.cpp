@@ -73,11 +73,8 @@ struct Product {
 void find_products(const ir::Block& block, SourceLocation enclosing, std::vector<Product>& found) {
   for (const ir::Stmt& stmt : block) {
     const SourceLocation where = stmt.where.line != 0 ? stmt.where : enclosing;
-    const size_t before = found.size();
     if (const auto* mma = stmt.as<ir::Mma>()) found.push_back({where, mma});
     ir::for_each_block(stmt, [&](const ir::Block& body) { find_products(body, where, found); });
-    const auto* step = stmt.as<ir::Step>();
-    if (step != nullptr && step->label == "gemm" && found.size() == before) found.push_back({where, nullptr});
   }
 }
 
@@ -107,9 +104,14 @@ Html operand_figures(const arch::Instruction& record, const arch::Target& target
   return fold("The lanes of " + tag("code", record.name), figures, /*open=*/false);
 }
 
-Html instructions(const ir::Kernel& kernel, const arch::Target& target) {
+Html instructions(const ir::Kernel& program, const ir::Kernel& kernel, const arch::Target& target) {
   std::vector<Product> products;
   find_products(kernel.body, kernel.where, products);
+  ir::walk(program.body, [&](const ir::Stmt& stmt) {
+    const auto is_here = [&](const Product& product) { return product.where.line == stmt.where.line; };
+    if (stmt.as<ir::Gemm>() != nullptr && std::ranges::none_of(products, is_here))
+      products.push_back({stmt.where, nullptr});
+  });
   if (products.empty()) return {};
   std::vector<Row> rows;
   std::vector<const arch::Instruction*> drawn;
@@ -123,11 +125,12 @@ Html instructions(const ir::Kernel& kernel, const arch::Target& target) {
   return table({"Line", "Instruction", "M x N x K", "A", "B"}, rows) + figures;
 }
 
-Html launch(const Subject& subject, const ir::Kernel& kernel) {
+Html launch(const Subject& subject, size_t index) {
+  const ir::Kernel& kernel = subject.lowered.kernels[index];
   const std::vector<SharedAccess> accesses = shared_accesses(kernel, subject.target);
   const std::string of = subject.lowered.kernels.size() > 1 ? " of " + kernel.name : "";
   return section("Resources" + of, resources(subject, kernel, accesses)) +
-         section("Instructions" + of, instructions(kernel, subject.target)) +
+         section("Instructions" + of, instructions(subject.program.kernels[index], kernel, subject.target)) +
          section("Fragments" + of, fragments_section(kernel, subject.target)) +
          section("Shared tiles" + of, shared_section(kernel, accesses, subject.target));
 }
@@ -142,7 +145,7 @@ Html remarks(const Subject& subject) {
 
 std::string to_element(const Subject& subject) {
   Html body = tag("h1", subject.program.name + tag("span class=\"quiet\"", " on " + subject.target.name));
-  for (const ir::Kernel& kernel : subject.lowered.kernels) body += launch(subject, kernel);
+  for (size_t index = 0; index < subject.lowered.kernels.size(); ++index) body += launch(subject, index);
   body += section("Remarks", remarks(subject));
   body +=
       section("Source", fold("The tile program", tag("pre", ir::to_text(subject.program)), /*open=*/true) +

@@ -7,7 +7,7 @@
 
 #include "arch/bank_conflicts.h"
 #include "ir/visit.h"
-#include "report/lane_values.h"
+#include "report/warp_sample.h"
 
 namespace tilewright::report {
 namespace {
@@ -172,22 +172,22 @@ class Survey {
 
   /// Absent if memory decides the index. A condition that the sample does not decide is taken to hold.
   std::optional<Pattern> pattern_in(const Sample& sample, const ir::Access& access, Pattern pattern) const {
-    LaneValues values(scope_, sample);
+    SampleValues values(scope_, sample);
     pattern.lanes &=
         first_lanes(std::min<int64_t>(target_.lanes, kernel_.threads - sample.warp * target_.lanes));
     for (const Expr& condition : conditions_) {
-      const auto holds = values.of(condition);
-      for (int lane = 0; holds && !holds->guessed && lane < target_.lanes; ++lane)
-        pattern.lanes &= ~(uint64_t{(*holds)[lane] == 0} << lane);
+      const auto [holds, guessed] = values.of(condition);
+      for (int lane = 0; !holds.empty() && !guessed && lane < target_.lanes; ++lane)
+        pattern.lanes &= ~(uint64_t{ir::in_lane(holds, lane) == 0} << lane);
       if (pattern.lanes == 0) return pattern;
     }
-    const auto index = values.of(access.indices.at(0));
-    if (!index) return std::nullopt;
+    const ir::LaneValues index = values.of(access.indices.at(0)).lanes;
+    if (index.empty()) return std::nullopt;
     const int64_t start =
         std::ranges::find(kernel_.shared, access.buffer, &ir::SharedAllocation::buffer)->offset;
     for (int lane = 0; lane < target_.lanes; ++lane) {
       // A guess can put the index outside the tile.
-      pattern.offsets.at(lane) = floor_mod((*index)[lane], int64_t{1} << 32);
+      pattern.offsets.at(lane) = floor_mod(ir::in_lane(index, lane), int64_t{1} << 32);
       pattern.addresses.at(lane) = start + pattern.offsets.at(lane) * bits_of(access.buffer->dtype) / 8;
     }
     return pattern;

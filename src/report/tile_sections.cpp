@@ -21,9 +21,10 @@ Html too_many() {
 }
 
 Html heading(const ir::Buffer& tile) {
-  return tag("b", tile->name) + " " +
-         tag("code", fmt::format("{}[{}]", name_of(tile->dtype), fmt::join(tile->extents(), ", "))) + " " +
-         line(tile->where) + " ";
+  const std::string type = fmt::format("{}[{}]", name_of(tile->dtype), fmt::join(tile->extents(), ", "));
+  return tag("span class=\"tile\"",
+             tag("b", tile->name) + " " + tag("code", type) + " " + line(tile->where)) +
+         " ";
 }
 
 int worst_ways(const std::vector<SharedAccess>& accesses) {

@@ -125,6 +125,20 @@ TEST(LayoutCommand, MatchesThePtxManual) {
       }));
 }
 
+// A lane holds 32 consecutive k of a 4-bit type, and two runs of 16 of an 8-bit one.
+TEST(LayoutCommand, TakesTheTypesAndScalesOfF8f6f4) {
+  const std::string name = "v_mfma_scale_f32_16x16x128_f8f6f4";
+  expect_layout({name, "A", "--a-type", "e2m1", "--b-type", "e2m1"}, tabulate(64, 32, [](int lane, int i) {
+                  return json{lane % 16, lane / 16 * 32 + i};
+                }));
+  expect_layout({name, "B", "--a-type", "e2m1", "--b-type", "e5m2"}, tabulate(64, 32, [](int lane, int i) {
+                  return json{i / 16 * 64 + lane / 16 * 16 + i % 16, lane % 16};
+                }));
+  expect_layout({name, "A_scale"}, tabulate(64, 1, [](int lane, int /*i*/) {
+                  return json{lane % 16, lane / 16};
+                }));
+}
+
 TEST(LayoutCommand, SaysWhereAnElementIs) {
   EXPECT_EQ(layout({kMma, "A", "--element", "(9, 5)"}),
             "element  lane  slot  register  bits\n"

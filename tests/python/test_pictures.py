@@ -138,12 +138,13 @@ def test_conflicts_that_memory_decides_are_not_guessed(report):
     assert page.conflicts("read") == ["known"]
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_90a", "gfx942", "gfx950", "gfx1100"])
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a", "gfx942", "gfx950", "gfx1100", "sycl"])
 def test_a_gemms_report_agrees_with_its_profile(report, target):
     kernel = simulated(gemm(128, 128, 128, tile=(64, 64, 64), transpose_b=True), target, out_idx=[2])
     profile = kernel.profile(normal((128, 128), "float16"), normal((128, 128), "float16"))
     page = report(kernel)
-    assert [row[1] for row in page.rows if len(row) == 5][1:] == list(profile["matrix_instructions"])
+    chosen = [row[1] for row in page.rows if len(row) == 5][1:]
+    assert chosen == (list(profile["matrix_instructions"]) or ["none: fused multiply-adds"])
     assert (page.figure("Banks") == "no conflicts") == (profile["bank_conflict_cycles"] == 0)
     assert kernel.get_kernel_source() in page.text
     assert all(remark in page.text for remark in kernel.remarks())

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
 
-#include "ir/expr.h"
+#include "ir/lane_values.h"
 
 // Evaluates a lowered expression in the lanes of one warp, without running the kernel.
 namespace tilewright::report {
@@ -30,30 +29,25 @@ struct Sample {
   int64_t guess = 0;
 };
 
-class LaneValues {
+class SampleValues {
  public:
   struct Values {
-    /// One for each lane, or one for all.
-    std::vector<uint64_t> bits;
+    /// Empty if they come from memory.
+    ir::LaneValues lanes;
     bool guessed = false;
-
-    int64_t operator[](int lane) const { return static_cast<int64_t>(bits[bits.size() == 1 ? 0 : lane]); }
   };
 
-  LaneValues(const Scope& scope, const Sample& sample) : scope_(scope), sample_(sample) {}
+  SampleValues(const Scope& scope, const Sample& sample) : scope_(scope), sample_(sample) {}
 
-  /// Absent if the lanes' values come from memory.
-  std::optional<Values> of(const Expr& e);
+  Values of(const Expr& e);
 
  private:
-  std::optional<Values> variable(const Expr& e);
-  std::optional<Values> operation(const Expr& e);
-  Values guess(const Expr& e) const;
+  Values leaf(const Expr& e);
   Values count_from(int64_t first) const;
 
   const Scope& scope_;
   const Sample& sample_;
-  std::map<uint64_t, std::optional<Values>> lets_;
+  std::map<uint64_t, Values> lets_;
 };
 
 }  // namespace tilewright::report
