@@ -135,7 +135,7 @@ class TileViews {
     Expr bits = ir::constant(0, unsigned_like(load->type));
     for (int i = 0; i < std::ssize(parts); ++i) {
       const Expr part = reinterpret(ir::load(parts[i].buffer, parts[i].indices), unsigned_like(narrow));
-      bits = bits | cast(part, bits->type) << i * bits_of(narrow);
+      bits = cast(bits | cast(part, bits->type) << i * bits_of(narrow), bits->type);
     }
     return reinterpret(bits, load->type);
   }

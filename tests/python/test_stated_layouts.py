@@ -209,13 +209,14 @@ def test_bad_fragment_layouts_are_refused(options, message):
         row_sums(T.Fragment((16, 24), **options))
 
 
-def test_only_tiles_take_a_layout_and_only_once():
-    with refused("'A' cannot take this layout"):
+def test_a_threads_array_takes_no_layout_and_a_tile_only_one():
+    with refused("'L' cannot take this layout"):
 
         @T.prim_func
-        def of_a_tensor(A: T.Tensor((8, 8))):
+        def of_an_array(A: T.Tensor((8, 8))):
             with T.Kernel(1):
-                T.annotate_layout({A: T.Layout((8, 8), lambda i, j: (j, i))})  # here
+                L = T.alloc_local((8, 8), "float32")
+                T.annotate_layout({L: T.Layout((8, 8), lambda i, j: (j, i))})  # here
 
     with refused("'S' has a layout already"):
 
