@@ -5,6 +5,9 @@
 #include "tilewright/error.h"
 
 namespace tilewright::python {
+
+void bind_thread_operations(nb::module_& m);
+
 namespace {
 
 template <class E>
@@ -46,6 +49,7 @@ NB_MODULE(_native, m) {
   bind_expr(m);
   bind_builder(m);
   bind_thread_code(m);
+  bind_thread_operations(m);
   bind_tensors(m);
   bind_kernel(m);
   bind_ops(m);

@@ -137,7 +137,8 @@ class CudaDialect final : public Dialect {
         return sync.value.defined()
                    ? ptx(fmt::format("bar.sync {}, {}", sync.count, operands.value(sync.value)))
                    : "__syncthreads()";
-      case SyncKind::WarpBarrier: return "__syncwarp()";
+      case SyncKind::WarpBarrier:
+        return fmt::format("__syncwarp({})", sync.value.defined() ? operands.value(sync.value) : "");
       case SyncKind::ClusterBarrier: return ptx("barrier.cluster.arrive; barrier.cluster.wait");
       case SyncKind::CopyCommit: return ptx("cp.async.commit_group");
       case SyncKind::CopyWait: return ptx(fmt::format("cp.async.wait_group {}", sync.count));

@@ -63,7 +63,7 @@ void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
 
   ir::walk(consumers, [&](ir::Stmt& stmt) {
     auto* marker = stmt.as<ir::Sync>();
-    if (marker != nullptr && marker->kind == SyncKind::BlockBarrier)
+    if (marker != nullptr && marker->kind == SyncKind::BlockBarrier && !marker->value.defined())
       *marker = {marker->kind, kConsumerBarrier, {}, ir::constant(context.threads)};
   });
   ir::If roles{warp >= context.threads / lanes};

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "passes/atomics.h"
 #include "passes/passes.h"
 #include "passes/statements.h"
 #include "passes/teams.h"
@@ -20,6 +21,8 @@ class Confiner {
       const bool is_control = stmt.as<ir::If>() != nullptr || stmt.as<ir::For>() != nullptr;
       if (store != nullptr && is_memory(store->target.buffer)) {
         confine_store(std::move(stmt), out);
+      } else if (stmt.as<ir::Atomic>() != nullptr && !uniformity_.varies(stmt)) {
+        append(out, once_for_the_block(std::move(*stmt.as<ir::Atomic>()), where, context_));
       } else if (is_control && uniformity_.varies(stmt)) {
         out.push_back(step("per-thread code", {std::move(stmt)}, where));
       } else {

@@ -16,7 +16,7 @@ class Flattener {
       ir::visit_fields(stmt, {.expr = [&](Expr& e) {
                          e = ir::rewrite(e, [&](const Expr& part) { return flat_load(part); });
                        }});
-      Expr allowed = true;
+      Expr allowed = stmt.as<ir::Print>() != nullptr ? context_.block_is_real : Expr(true);
       ir::visit_fields(stmt,
                        {.memory = [&](ir::Buffer& buffer, std::vector<Expr>& indices, ir::Effect effect) {
                          allowed = allowed && inside(buffer, indices);

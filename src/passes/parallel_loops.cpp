@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "passes/atomics.h"
 #include "passes/loop_layouts.h"
 #include "passes/staged_stores.h"
 #include "passes/statements.h"
@@ -34,6 +35,14 @@ ir::Block in_turns(const ir::Parallel& loop, const Context& context) {
   return {{ir::For{turn, turns, std::move(body)}}};
 }
 
+/// The store, or the atomic addition, as one that several iterations may make together.
+std::optional<ir::Store> as_wide_store(const ir::Stmt& stmt) {
+  if (const auto* store = stmt.as<ir::Store>()) return *store;
+  const auto* atomic = stmt.as<ir::Atomic>();
+  if (atomic == nullptr || !is_mergeable(*atomic)) return std::nullopt;
+  return ir::Store{atomic->target, atomic->values.front()};
+}
+
 /// An access of the body that a wide one replaces.
 struct StandIn {
   ir::Access original;
@@ -43,6 +52,8 @@ struct StandIn {
   /// The body's statement, for a store.
   size_t position = 0;
   ir::Buffer registers;
+  /// That statement is an atomic addition.
+  bool adds = false;
 
   int64_t slots() const { return staged ? staged->slots() : access.slots; }
 };
@@ -189,13 +200,15 @@ class LoopLowering {
   }
 
   void find_store(size_t position) {
-    const auto* store = loop_.body[position].as<ir::Store>();
-    if (store == nullptr || !is_memory(store->target.buffer) || !is_movable(store->target.indices)) return;
+    const std::optional<ir::Store> store = as_wide_store(loop_.body[position]);
+    if (!store || !is_memory(store->target.buffer) || !is_movable(store->target.indices)) return;
     const std::vector<ir::Use> later =
         ir::uses_in(ir::Block(loop_.body.begin() + static_cast<ptrdiff_t>(position) + 1, loop_.body.end()));
     if (ir::touches(later, store->target.buffer)) return;
     StandIn result{store->target, pattern_of(store->target, true)};
     result.position = position;
+    result.adds = loop_.body[position].as<ir::Atomic>() != nullptr;
+    if (result.adds) result.pattern.whole_warps = false;
     result.access = widest_access(result.pattern, context_);
     if (result.pattern.whole_warps && stageable_.contains(store->target.buffer->parameter)) {
       if (auto staged = StagedStore::plan(loop_, store->target, where_, context_))
@@ -241,14 +254,16 @@ class LoopLowering {
                          });
                        }});
       const auto store = std::ranges::find(stores_, position, &StandIn::position);
-      if (store != stores_.end()) stmt.as<ir::Store>()->target = {store->registers, {index}};
+      if (store != stores_.end())
+        stmt.node = ir::Store{{store->registers, {index}}, as_wide_store(stmt).value().value};
       body.push_back(std::move(stmt));
       const std::vector<ir::Use> uses = ir::uses_in(loop_.body[position]);
       earlier.insert(earlier.end(), uses.begin(), uses.end());
     }
     ir::transform(body, [&](ir::Stmt&& stmt, ir::Block& out) {
       const auto* store = stmt.as<ir::Store>();
-      const bool takes_effect = store != nullptr && is_memory(store->target.buffer);
+      const bool takes_effect =
+          store != nullptr ? is_memory(store->target.buffer) : stmt.as<ir::Print>() != nullptr;
       append_if(out, takes_effect ? stores_guard_ : Expr(true), {std::move(stmt)});
     });
     ir::substitute(body, iteration_at(loop_, first + index, context_.thread));
@@ -284,9 +299,11 @@ class LoopLowering {
       if (fragment)
         registers = {fragment->buffer, pattern_of(*fragment, false).indices(first + offset, context_.thread)};
       if (stand_in.staged) return stand_in.staged->store(first + offset, registers);
+      ir::Stmt move = move_slots(stand_in.pattern, stand_in.access, first + offset, registers, context_);
+      if (stand_in.adds) move = {add_registers(*move.as<ir::Move>())};
       ir::Block out;
       append_if(out, exists(first + offset) && (stand_in.pattern.store ? stores_guard_ : Expr(true)),
-                {move_slots(stand_in.pattern, stand_in.access, first + offset, registers, context_)});
+                {std::move(move)});
       return out;
     });
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "passes/atomics.h"
 #include "passes/passes.h"
 #include "passes/shared_accesses.h"
 #include "passes/stage_ring.h"
@@ -124,6 +125,7 @@ class Specializer {
     constexpr int64_t kLeastPaddedRow = 24;
     const std::optional<int> asked = context_.options.schedule.cluster;
     if (!context_.target.has(arch::Feature::Clusters) || asked == 1 || (!asked && !has_many_waves())) return;
+    if (signals_other_blocks(context_.kernel)) return;
     int64_t most_saved = 0;
     for (int axis = 0; axis < std::ssize(blocks()); ++axis) {
       const Expr& size = context_.kernel.grid[axis];

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "layout/tiles.h"
+#include "passes/atomics.h"
 #include "passes/loop_layouts.h"
 #include "passes/statements.h"
 
@@ -113,6 +114,7 @@ ir::Block StagedStore::store(const Expr& slot, const ir::Access& registers) cons
 }
 
 std::set<int> stageable_parameters(const ir::Kernel& kernel) {
+  if (signals_other_blocks(kernel)) return {};
   std::set<int> written;
   std::set<int> excluded;
   for (const ir::Use& use : ir::uses_in(kernel.body)) {

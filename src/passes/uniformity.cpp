@@ -5,8 +5,19 @@
 #include "ir/visit.h"
 
 namespace tilewright::passes {
-
 namespace {
+
+/// Prints and Steps use the index for ends of our own.
+bool uses_thread_index(const ir::Block& block, const Expr& index) {
+  bool found = false;
+  for (const ir::Stmt& stmt : block) {
+    if (stmt.as<ir::Print>() != nullptr || stmt.as<ir::Step>() != nullptr) continue;
+    found = found || stmt.as<ir::WarpOperation>() != nullptr;
+    ir::for_each_expr(stmt, [&](const Expr& e) { found = found || ir::uses(e, index); });
+    ir::for_each_block(stmt, [&](const ir::Block& body) { found = found || uses_thread_index(body, index); });
+  }
+  return found;
+}
 
 using Threads = std::pair<int, int>;
 struct Users {
@@ -47,7 +58,8 @@ std::set<ir::Buffer> passed_out_of_teams(const ir::Block& body) {
 }  // namespace
 
 Uniformity::Uniformity(const ir::Kernel& kernel, std::span<const Expr> positions)
-    : variables_{kernel.thread_index->bits} {
+    : variables_{kernel.thread_index->bits},
+      atomics_vary_(uses_thread_index(kernel.body, kernel.thread_index)) {
   for (const Expr& position : positions) variables_.insert(position->bits);
   locals_ = passed_out_of_teams(kernel.body);
   // A mutable scalar can carry a varying value back to the top of a loop.
@@ -65,7 +77,8 @@ bool Uniformity::varies(const Expr& e) const {
 }
 
 bool Uniformity::varies(const ir::Stmt& stmt) const {
-  bool found = false;
+  bool found = stmt.as<ir::WarpOperation>() != nullptr || stmt.as<ir::Call>() != nullptr ||
+               (atomics_vary_ && stmt.as<ir::Atomic>() != nullptr);
   ir::for_each_expr(stmt, [&](const Expr& e) { found = found || varies(e); });
   return found;
 }
@@ -80,8 +93,8 @@ void Uniformity::scan(const ir::Block& block, bool divergent) {
     }
     const bool own = varies(stmt);
     if (const auto* let = stmt.as<ir::Let>(); let != nullptr && own) variables_.insert(let->variable->bits);
-    if (const auto* store = stmt.as<ir::Store>(); store != nullptr && (own || divergent)) {
-      if (store->target.buffer->space == ir::Space::Local) locals_.insert(store->target.buffer);
+    for (const ir::Use& use : own || divergent ? ir::direct_uses(stmt) : std::vector<ir::Use>{}) {
+      if (use.writes && use.buffer->space == ir::Space::Local) locals_.insert(use.buffer);
     }
     const bool inner = divergent || own || stmt.as<ir::Parallel>() != nullptr;
     ir::for_each_block(stmt, [&](const ir::Block& body) { scan(body, inner); });

@@ -14,7 +14,7 @@ class Uniformity {
   explicit Uniformity(const ir::Kernel& kernel, std::span<const Expr> positions = {});
 
   bool varies(const Expr& e) const;
-  /// Whether any of the statement's own expressions does.
+  /// Whether any of the statement's own expressions does, or each thread has to run it for itself.
   bool varies(const ir::Stmt& stmt) const;
 
  private:
@@ -22,6 +22,8 @@ class Uniformity {
 
   std::set<uint64_t> variables_;
   std::set<ir::Buffer> locals_;
+  /// A program that uses its thread index speaks of threads, and each of them does every atomic.
+  bool atomics_vary_ = false;
 };
 
 }  // namespace tilewright::passes

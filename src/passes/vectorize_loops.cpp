@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "passes/atomics.h"
 #include "passes/passes.h"
 #include "passes/prefetches.h"
 #include "passes/statements.h"
@@ -276,7 +277,8 @@ void vectorize(ir::Block& block, Place place, const Uniformity& uniformity, std:
     ir::visit_fields(
         stmt, {.block = [&](ir::Block& body) { vectorize(body, inside, uniformity, unknown, context); }});
     std::optional<ir::Block> wide;
-    if (loop != nullptr && loop->vectorized)
+    if (loop != nullptr && loop->vectorized) wide = merge_additions(*loop, stmt.where, context);
+    if (loop != nullptr && loop->vectorized && !wide)
       wide = Vectorizer(*loop, stmt.where, place, unknown, context).run();
     if (wide) {
       append(out, std::move(*wide));

@@ -34,6 +34,9 @@ Kinds kinds_of_sync(SyncKind kind) {
 /// Arithmetic is left out: the vendor's compiler decides how much of it remains.
 Kinds kinds_of(const Operation& operation) {
   switch (operation.opcode) {
+    case Opcode::Atomic:
+      return {operation.target.array->space == Space::Global ? "global_atomic" : "shared_atomic"};
+    case Opcode::WarpOperation:
     case Opcode::Shuffle: return {"shuffle"};
     case Opcode::Move:
       if (operation.stmt->as<ir::Move>()->asynchronous) return {"async_copy"};
