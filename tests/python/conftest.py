@@ -88,6 +88,14 @@ def anywhere(request):
     return make_backend(*request.param)
 
 
+@pytest.fixture(
+    params=backends("sm_80", "sm_90a")[1:] + on_cpu("sim", "gfx942") + on_cpu("isa", "gfx942", "gfx1100")
+)
+def anywhere_once(request):
+    """Each executor and each width of warp, for what does not depend on the matrix instructions."""
+    return make_backend(*request.param)
+
+
 @pytest.fixture(params=backends("sm_80", "sm_90a"))
 def nvidia(request):
     return make_backend(*request.param)
