@@ -8,7 +8,8 @@
 namespace tilewright::ops {
 
 struct MatmulOptions {
-  /// Defaults to `out`'s type; without one, int8 gives int32, fp8 gives bf16 and others their own type.
+  /// Defaults to `out`'s type; without one, int8 gives int32, fp8 and fp4 give bf16 and others their own
+  /// type.
   std::optional<DType> out_dtype;
   /// Add the product to what `out` holds.
   bool accumulate = false;
@@ -30,5 +31,16 @@ void matmul(const TensorView& a, const TensorView& b, const TensorView& out,
 /// and allocates the result.
 Kernel matmul_kernel(const TensorView& a, const TensorView& b, const std::optional<TensorView>& out = {},
                      const MatmulOptions& options = {});
+
+/// `matmul` of MXFP8 or MXFP4 operands: each element is times the float8_e8m0fnu scale of its 32 of K. The
+/// scales are [M, ceil(K / 32)] and [N, ceil(K / 32)]. A uint8 operand is pairs of float4_e2m1fn along K.
+void scaled_matmul(const TensorView& a, const TensorView& b, const TensorView& a_scale,
+                   const TensorView& b_scale, const TensorView& out, const MatmulOptions& options = {},
+                   void* stream = nullptr);
+
+/// Its kernel, which takes (a, b, a_scale, b_scale) and then `out` if there is one.
+Kernel scaled_matmul_kernel(const TensorView& a, const TensorView& b, const TensorView& a_scale,
+                            const TensorView& b_scale, const std::optional<TensorView>& out = {},
+                            const MatmulOptions& options = {});
 
 }  // namespace tilewright::ops

@@ -16,7 +16,7 @@ struct Device {
   bool operator==(const Device&) const = default;
 };
 
-/// Memory that the caller owns.
+/// Memory that the caller owns. 4-bit elements lie two to a byte, and each counts in the shape and strides.
 struct TensorView {
   void* data = nullptr;
   DType dtype = DType::Float32;

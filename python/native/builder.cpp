@@ -89,12 +89,14 @@ void bind_statements(nb::class_<Builder>& type) {
           "gemm",
           [](Builder& self, const Operand& a, const Operand& b, const Operand& c, bool transpose_a,
              bool transpose_b, GemmWarpPolicy policy, const Expr& clear_accum, bool exact, int k_pack,
-             std::string instruction) {
+             std::string instruction, const std::optional<Operand>& a_scale,
+             const std::optional<Operand>& b_scale) {
             self.gemm(a, b, c,
-                      {transpose_a, transpose_b, policy, clear_accum, exact, k_pack, std::move(instruction)});
+                      {transpose_a, transpose_b, policy, clear_accum, exact, k_pack, std::move(instruction)},
+                      a_scale.value_or(Operand{}), b_scale.value_or(Operand{}));
           },
           "a"_a, "b"_a, "c"_a, nb::kw_only(), "transpose_a"_a, "transpose_b"_a, "policy"_a, "clear_accum"_a,
-          "exact"_a, "k_pack"_a, "instruction"_a)
+          "exact"_a, "k_pack"_a, "instruction"_a, "a_scale"_a = nb::none(), "b_scale"_a = nb::none())
       .def("reduce", &Builder::reduce)
       .def("use_swizzle", &Builder::use_swizzle)
       .def("sync_threads", &Builder::sync_threads);

@@ -43,10 +43,10 @@ struct VersionedTensor {
 DType dtype_of(const Tensor& tensor) {
   using enum DType;
   static constexpr std::pair<int, DType> kCodes[] = {
-      {0, Int8},        {0, Int16},          {0, Int32},  {0, Int64},       {1, UInt8},
-      {1, UInt16},      {1, UInt32},         {1, UInt64}, {2, Float16},     {2, Float32},
-      {2, Float64},     {4, BFloat16},       {6, Bool},   {10, Float8E4M3}, {11, Float8E4M3Fnuz},
-      {12, Float8E5M2}, {13, Float8E5M2Fnuz}};
+      {0, Int8},        {0, Int16},           {0, Int32},      {0, Int64},       {1, UInt8},
+      {1, UInt16},      {1, UInt32},          {1, UInt64},     {2, Float16},     {2, Float32},
+      {2, Float64},     {4, BFloat16},        {6, Bool},       {10, Float8E4M3}, {11, Float8E4M3Fnuz},
+      {12, Float8E5M2}, {13, Float8E5M2Fnuz}, {14, Float8E8M0}};
   for (const auto& [code, type] : kCodes) {
     if (code == tensor.code && bits_of(type) == tensor.bits && tensor.lanes == 1) return type;
   }

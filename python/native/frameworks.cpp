@@ -41,7 +41,7 @@ template <class Lookup>
 nb::handle dtype_table(Lookup lookup) {
   nb::dict table;
   for (const DTypeInfo& info : all_dtypes()) {
-    if (info.bits < 8 || info.type == DType::TFloat32) continue;
+    if (info.type == DType::TFloat32) continue;
     const nb::object key = lookup(std::string(info.name));
     if (!key.is_none()) table[key] = static_cast<int>(info.type);
   }
@@ -77,8 +77,10 @@ const Torch* loaded_torch() {
     if (!module || !nb::hasattr(module, "Tensor")) return nullptr;
     api.module = module.inc_ref();
     if (!module.attr("version").attr("hip").is_none()) api.gpu_kind = Device::Kind::Rocm;
-    api.dtypes =
-        dtype_table([&](const std::string& name) { return nb::getattr(module, name.c_str(), nb::none()); });
+    api.dtypes = dtype_table([&](const std::string& name) {
+      // Its int4 and uint4 are placeholders, with no defined storage.
+      return nb::getattr(module, (name + (is_sub_byte(parse_dtype(name)) ? "_x2" : "")).c_str(), nb::none());
+    });
     api.tensor = nb::object(module.attr("Tensor")).release();
   }
   return &api;

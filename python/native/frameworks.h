@@ -8,10 +8,11 @@
 // Each gives nothing for an object of another kind. None imports PyTorch.
 namespace tilewright::python {
 
-/// By the array interface, since NumPy's DLPack refuses ml_dtypes.
+/// By the array interface, since NumPy's DLPack refuses ml_dtypes. A 4-bit element has a byte of its own.
 std::optional<TensorView> view_numpy(nb::handle object);
 
 /// By its accessors, which cost a fraction of its DLPack export and take tensors that require gradients.
+/// Of float4_e2m1fn_x2, the shape and strides count bytes.
 std::optional<TensorView> view_torch(nb::handle object);
 
 /// For a PyTorch CUDA tensor, the current stream of its device.

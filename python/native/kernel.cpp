@@ -8,6 +8,7 @@
 
 #include "compiler/kernel_report.h"
 #include "compiler/kernel_state.h"
+#include "ir/nibbles.h"
 #include "support/diagnostics.h"
 #include "tensors.h"
 
@@ -37,7 +38,10 @@ std::vector<Argument> convert(const BoundKernel& self, std::span<const nb::handl
   for (size_t i = 0; i < objects.size(); ++i) {
     const int index = self.arguments[i];
     const auto place = std::ranges::count_if(self.arguments, [&](int other) { return other < index; });
-    arguments[place] = arrays.argument(objects[i], name_of(function_of(self).parameters[index]));
+    const ir::Parameter& parameter = function_of(self).parameters[index];
+    const bool is_packed = parameter.tensor && is_sub_byte(parameter.tensor->dtype);
+    arguments[place] =
+        arrays.argument(objects[i], name_of(parameter), is_packed ? ir::packed_axis(*parameter.tensor) : -1);
   }
   return arguments;
 }

@@ -4,6 +4,7 @@
 #include "frameworks.h"
 #include "numbers.h"
 #include "runtime/device.h"
+#include "runtime/nibbles.h"
 #include "support/diagnostics.h"
 #include "support/overloaded.h"
 
@@ -39,28 +40,41 @@ CallArrays::CallArrays(std::span<const nb::handle> objects) {
   }
 }
 
-std::optional<TensorView> CallArrays::view(nb::handle object) {
+TensorView CallArrays::in_pairs(nb::handle object, TensorView view, int axis) {
+  const DType type = view.dtype;
+  const int rank = static_cast<int>(view.shape.size());
+  if (axis < 0 || axis >= rank) axis = rank - 1;
+  if (view_numpy(object)) {
+    const nb::object copy = packed_copies_.emplace_back(
+        nb::module_::import_("tilewright._nibbles").attr("PackedCopy")(object, axis));
+    view = view_numpy(nb::object(copy.attr("bytes"))).value();
+  }
+  return runtime::as_nibbles(std::move(view), type, axis);
+}
+
+std::optional<TensorView> CallArrays::view(nb::handle object, int packed_axis) {
   std::optional<TensorView> view = view_torch(object);
   if (!view) view = view_numpy(object);
   if (!view && nb::hasattr(object, "__dlpack__")) {
     view = view_by_dlpack(object, stream_, capsules_.emplace_back());
     if (view->device.is_gpu()) foreign_device_ = view->device;
   }
+  if (view && bits_of(view->dtype) == 4) view = in_pairs(object, *view, packed_axis);
   if (view && !model_) model_ = object;
   return view;
 }
 
-TensorView CallArrays::tensor(nb::handle object, std::string_view name) {
+TensorView CallArrays::tensor(nb::handle object, std::string_view name, int packed_axis) {
   return naming(name, [&] {
-    if (auto tensor = view(object)) return *std::move(tensor);
+    if (auto tensor = view(object, packed_axis)) return *std::move(tensor);
     fail<ArgumentError>("expected a NumPy array, a PyTorch tensor or a DLPack array, but got {}",
                         class_of(object));
   });
 }
 
-Argument CallArrays::argument(nb::handle object, std::string_view name) {
+Argument CallArrays::argument(nb::handle object, std::string_view name, int packed_axis) {
   return naming(name, [&]() -> Argument {
-    if (auto tensor = view(object)) return *std::move(tensor);
+    if (auto tensor = view(object, packed_axis)) return *std::move(tensor);
     if (const auto number = as_number(object)) return to_argument(*number);
     fail<ArgumentError>("expected a number, a NumPy array, a PyTorch tensor or a DLPack array, but got {}",
                         class_of(object));
@@ -79,10 +93,13 @@ TensorView CallArrays::allocate(DType dtype, const std::vector<std::int64_t>& sh
 }
 
 void CallArrays::run(const std::function<void(void* stream)>& work) {
-  const nb::gil_scoped_release release;
-  work(stream_);
-  // DLPack has no way to make the other library's streams wait for ours.
-  if (foreign_device_) runtime::synchronize(*foreign_device_, stream_);
+  {
+    const nb::gil_scoped_release release;
+    work(stream_);
+    // DLPack has no way to make the other library's streams wait for ours.
+    if (foreign_device_) runtime::synchronize(*foreign_device_, stream_);
+  }
+  for (const nb::object& copy : packed_copies_) copy.attr("write_back")();
 }
 
 std::vector<nb::object> CallArrays::run(const Kernel& kernel, const std::vector<Argument>& arguments) {

@@ -13,9 +13,11 @@ class CallArrays {
  public:
   explicit CallArrays(std::span<const nb::handle> objects);
 
-  /// These throw ArgumentError, naming the argument, for an object of another kind.
-  TensorView tensor(nb::handle object, std::string_view name);
-  Argument argument(nb::handle object, std::string_view name);
+  /// These throw ArgumentError, naming the argument, for an object of another kind. 4-bit elements pair up
+  /// along `packed_axis`, where -1 is the last. A NumPy array of them is packed into a copy, which `run`
+  /// writes back.
+  TensorView tensor(nb::handle object, std::string_view name, int packed_axis = -1);
+  Argument argument(nb::handle object, std::string_view name, int packed_axis = -1);
 
   /// Releases the GIL, runs `kernel`, and returns the outputs that it allocated.
   std::vector<nb::object> run(const Kernel& kernel, const std::vector<Argument>& arguments);
@@ -23,7 +25,8 @@ class CallArrays {
   void run(const std::function<void(void* stream)>& work);
 
  private:
-  std::optional<TensorView> view(nb::handle object);
+  std::optional<TensorView> view(nb::handle object, int packed_axis);
+  TensorView in_pairs(nb::handle object, TensorView view, int axis);
   TensorView allocate(DType dtype, const std::vector<std::int64_t>& shape, Device device);
 
   /// The first array, whose kind outputs take.
@@ -32,6 +35,7 @@ class CallArrays {
   /// A GPU that holds an array of a library other than PyTorch.
   std::optional<Device> foreign_device_;
   std::vector<nb::object> capsules_;
+  std::vector<nb::object> packed_copies_;
   std::vector<nb::object> outputs_;
 };
 

@@ -8,6 +8,9 @@ import numpy as np
 
 from tilewright._native import ArgumentError
 
+# Only NumPy has single 4-bit elements. Other libraries get bytes that hold two.
+_PAIRS = {"float4_e2m1fn": "uint8", "int4": "int8", "uint4": "uint8"}
+
 
 def is_torch(array: object) -> bool:
     torch = sys.modules.get("torch")
@@ -18,6 +21,9 @@ def empty(model: Any, dtype: str, shape: Sequence[int], gpu: int) -> Any:
     """An output for a call whose first array is `model`. Kernels call this."""
     if dtype == "tfloat32":
         dtype = "float32"
+    if dtype in _PAIRS and (gpu >= 0 or not (model is None or isinstance(model, np.ndarray))):
+        is_x2 = dtype == "float4_e2m1fn" and (model is None or is_torch(model))
+        dtype, shape = f"{dtype}_x2" if is_x2 else _PAIRS[dtype], [*shape[:-1], shape[-1] // 2]
     if is_torch(model):
         torch = sys.modules["torch"]
         return torch.empty(shape, dtype=getattr(torch, dtype), device=model.device)

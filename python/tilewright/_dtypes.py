@@ -50,7 +50,7 @@ class DType(str):
 
     def __new__(cls, value: Any) -> DType:
         """Takes a name, or a type of Python, NumPy or PyTorch."""
-        spelling = _spelling(value)
+        spelling = _spelling(value).replace("float4_e2m1fn_x2", "float4_e2m1fn")
         vector = _VECTOR_NAME.fullmatch(spelling)
         if vector is None:
             return super().__new__(cls, _native.parse_dtype(spelling))
@@ -103,7 +103,8 @@ class DType(str):
         return np.dtype(self._storage())
 
     def as_torch(self) -> Any:
-        return getattr(importlib.import_module("torch"), self._storage())
+        name = self._storage()
+        return getattr(importlib.import_module("torch"), f"{name}_x2" if name == "float4_e2m1fn" else name)
 
     def _storage(self) -> str:
         """An array of vectors is one of their lanes."""

@@ -182,6 +182,8 @@ class Builder:
         exact: bool,
         k_pack: int,
         instruction: str,
+        a_scale: Operand | None = None,
+        b_scale: Operand | None = None,
     ) -> None: ...
     def reduce(
         self,
@@ -316,6 +318,10 @@ class MatmulOptions:
     ) -> None: ...
 
 def matmul(a: object, b: object, out: object, options: MatmulOptions) -> Any: ...
+def scaled_matmul(a: Any, b: Any, a_scale: Any, b_scale: Any, out: Any, options: MatmulOptions) -> Any: ...
+def scaled_matmul_kernel(
+    a: Any, b: Any, a_scale: Any, b_scale: Any, out: Any, options: MatmulOptions
+) -> Kernel: ...
 def matmul_kernel(a: object, b: object, out: object, options: MatmulOptions) -> Kernel: ...
 
 class Instruction:

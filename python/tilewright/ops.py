@@ -6,7 +6,7 @@ from tilewright import _native
 from tilewright._dtypes import DType
 from tilewright._kernel import JITKernel
 
-__all__ = ["matmul", "matmul_kernel"]
+__all__ = ["matmul", "matmul_kernel", "scaled_matmul", "scaled_matmul_kernel"]
 
 
 def matmul(
@@ -47,6 +47,44 @@ def matmul_kernel(
     """The kernel that `matmul` would use. It takes `(a, b)`, or `(a, b, out)` if given `out`."""
     options = _options(out_dtype, accumulate, tf32, fast_accum, target, executor, chip)
     return JITKernel(_native.matmul_kernel(a, b, out, options))
+
+
+def scaled_matmul(
+    a: Any,
+    b: Any,
+    a_scale: Any,
+    b_scale: Any,
+    out: Any = None,
+    out_dtype: Any = None,
+    accumulate: bool = False,
+    target: str | None = None,
+    executor: str | None = None,
+    chip: str | None = None,
+) -> Any:
+    """`matmul` of MXFP8 or MXFP4 operands: each element is times the float8_e8m0fnu scale of its 32 of K.
+
+    The scales are [M, ceil(K / 32)] and [N, ceil(K / 32)], and may be uint8 with the same bits. A uint8
+    operand holds pairs of float4_e2m1fn along K. The result is bfloat16 by default.
+    """
+    options = _options(out_dtype, accumulate, False, False, target, executor, chip)
+    return _native.scaled_matmul(a, b, a_scale, b_scale, out, options)
+
+
+def scaled_matmul_kernel(
+    a: Any,
+    b: Any,
+    a_scale: Any,
+    b_scale: Any,
+    out: Any = None,
+    out_dtype: Any = None,
+    accumulate: bool = False,
+    target: str | None = None,
+    executor: str | None = None,
+    chip: str | None = None,
+) -> JITKernel:
+    """The kernel that `scaled_matmul` would use. It takes `(a, b, a_scale, b_scale)`, then `out` if given."""
+    options = _options(out_dtype, accumulate, False, False, target, executor, chip)
+    return JITKernel(_native.scaled_matmul_kernel(a, b, a_scale, b_scale, out, options))
 
 
 def _options(

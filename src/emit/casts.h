@@ -12,4 +12,7 @@ std::string cast_text(const std::string& value, DType from, DType to, Dialect& d
 /// Defines `tw_bits<To>(from)`, a bit cast, and returns its name.
 std::string bit_cast_function(Prelude& prelude);
 
+/// The low four bits of an integer, as a 4-bit type in a byte of its own.
+std::string low_nibble(const std::string& value, DType type, Prelude& prelude);
+
 }  // namespace tilewright::emit

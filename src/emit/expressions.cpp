@@ -204,9 +204,13 @@ ExpressionPrinter::Code ExpressionPrinter::print(const Expr& e) {
     case Op::Load: return {element({e->buffer, e->args})};
     case Op::Checked: return print(e->args[0]);
     case Op::Cast:
+      if (is_sub_byte(e->type) && !is_float(e->type) && !is_float(e->args[0]->type))
+        return {low_nibble(value(e->args[0]), e->type, prelude_)};
       if (!is_float(e->type) && !is_float(e->args[0]->type)) return converted(e->type, print(e->args[0]));
       return {cast_text(value(e->args[0]), e->args[0]->type, e->type, dialect_, prelude_)};
-    case Op::Reinterpret: return reinterpreted(print(e->args[0]), e->args[0]->type, e->type);
+    case Op::Reinterpret:
+      if (is_sub_byte(e->type)) return {low_nibble(value(e->args[0]), e->type, prelude_)};
+      return reinterpreted(print(e->args[0]), e->args[0]->type, e->type);
     case Op::Select: {
       const std::string condition = operand(e->args[0], Logical);
       const std::string if_true = operand(e->args[1], Logical);

@@ -30,5 +30,8 @@ layout::Layout with_k_in_runs(const layout::Layout& operand, int axis);
 layout::Layout accumulator_layout(const GemmPlan& plan, GemmShape shape, int threads);
 layout::Layout a_layout(const GemmPlan& plan, GemmShape shape, int threads);
 layout::Layout b_layout(const GemmPlan& plan, GemmShape shape, int threads);
+/// Of the scales, [M, blocks] and [N, blocks], for an instruction that takes them.
+layout::Layout a_scale_layout(const GemmPlan& plan, GemmShape shape, int threads);
+layout::Layout b_scale_layout(const GemmPlan& plan, GemmShape shape, int threads);
 
 }  // namespace tilewright::ir

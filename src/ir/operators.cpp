@@ -43,8 +43,8 @@ DType common_type(const Expr& a, const Expr& b) {
 }
 
 DType arithmetic_type(DType type) {
-  if (type == DType::Bool) return DType::Int32;
-  return is_fp8(type) || type == DType::TFloat32 ? DType::Float32 : type;
+  if (!is_float(type)) return type == DType::Bool || is_sub_byte(type) ? DType::Int32 : type;
+  return bits_of(type) <= 8 || type == DType::TFloat32 ? DType::Float32 : type;
 }
 
 Expr arithmetic(Op op, const Expr& a, const Expr& b) {
@@ -143,7 +143,7 @@ Expr operator~(const Expr& a) {
 
 Expr cast(const Expr& value, DType type) {
   require_value(value);
-  if (bits_of(type) < 8)
+  if (bits_of(type) == 6)
     fail<CompileError>("{} is only an operand of matrix instructions, not a value", name_of(type));
   return make(Op::Cast, type, {value});
 }

@@ -143,10 +143,14 @@ struct Headline {
   std::string operator()(const Team& s) const {
     return fmt::format("with threads({} :+ {}):", s.first, s.threads);
   }
+  template <class Product>
+  static std::string scales_of(const Product& s) {
+    return s.a_scale.buffer ? fmt::format(", scales=({}, {})", text_of(s.a_scale), text_of(s.b_scale)) : "";
+  }
   std::string operator()(const Gemm& s) const {
     const arch::Instruction* chosen = s.plan.instruction;
     return fmt::format(
-        "gemm({}, {}, {}{}{}{}){}", text_of(s.a), text_of(s.b), text_of(s.c),
+        "gemm({}, {}, {}{}{}{}{}){}", text_of(s.a), text_of(s.b), text_of(s.c), scales_of(s),
         flag(s.transpose_a, "transpose_a"), flag(s.transpose_b, "transpose_b"), option("clear", s.clear),
         chosen != nullptr ? fmt::format("  # {} x {} of {}", s.plan.groups_m, s.plan.groups_n, chosen->name)
                           : "");
@@ -167,8 +171,8 @@ struct Headline {
                        text_of(s.row), s.count, flag(s.transposed, "transposed"));
   }
   std::string operator()(const Mma& s) const {
-    return fmt::format("{}({}, {}, {}{})", s.instruction->name, text_of(s.d), text_of(s.a.start),
-                       text_of(s.b.start), option("accumulate", s.accumulate));
+    return fmt::format("{}({}, {}, {}{}{})", s.instruction->name, text_of(s.d), text_of(s.a.start),
+                       text_of(s.b.start), scales_of(s), option("accumulate", s.accumulate));
   }
   std::string operator()(const TensorCopy& s) const {
     return fmt::format("tensor_{}(map{}{}, {}{}{})", s.store ? "store" : "load", s.map,

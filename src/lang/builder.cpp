@@ -8,6 +8,7 @@
 #include "ir/facts.h"
 #include "ir/printer.h"
 #include "lang/builder_state.h"
+#include "lang/narrow_rules.h"
 #include "lang/operation_rules.h"
 #include "lang/regions.h"
 
@@ -116,7 +117,6 @@ ir::Buffer Builder::tensor(std::string name, std::vector<Expr> shape, DType dtyp
                            bool output) {
   State& s = *state_;
   if (!s.frames.empty()) s.refuse("the tensor '{}' must be declared outside the Kernel block", name);
-  if (bits_of(dtype) < 8) s.refuse("the tensor '{}' cannot hold {}; pack it into int8", name, name_of(dtype));
   if (shape.size() > kMaxRank)
     s.refuse("the tensor '{}' has {} axes; the most is {}", name, shape.size(), kMaxRank);
   if (!strides.empty() && strides.size() != shape.size()) {
@@ -146,6 +146,7 @@ ir::Buffer Builder::tensor(std::string name, std::vector<Expr> shape, DType dtyp
   ir::Buffer buffer = std::make_shared<ir::BufferNode>(
       ir::BufferNode{std::move(name), dtype, ir::Space::Global, std::move(shape), std::move(strides),
                      static_cast<int>(s.function.parameters.size()), s.where});
+  check_element_width(*buffer);
   s.function.parameters.push_back({.tensor = buffer, .output = output});
   s.lifetimes.declare(buffer);
   return buffer;
@@ -177,7 +178,6 @@ ir::Buffer Builder::transposed(const ir::Buffer& tensor) {
 ir::Buffer Builder::allocate(std::string name, ir::Space space, const std::vector<Expr>& shape, DType dtype) {
   State& s = *state_;
   s.kernel("an allocation");
-  if (bits_of(dtype) < 8) s.refuse("a tile cannot hold {}; pack it into int8", name_of(dtype));
   if (shape.size() > kMaxRank) s.refuse("a tile has {} axes; the most is {}", shape.size(), kMaxRank);
   std::vector<int64_t> extents;
   for (const Expr& size : shape) {
@@ -190,6 +190,7 @@ ir::Buffer Builder::allocate(std::string name, ir::Space space, const std::vecto
     extents.push_back(extent);
   }
   ir::Buffer buffer = ir::make_buffer(std::move(name), dtype, space, extents, s.where);
+  check_element_width(*buffer);
   s.lifetimes.declare(buffer);
   return buffer;
 }

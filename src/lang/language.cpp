@@ -194,6 +194,12 @@ void gemm(const Reference& a, const Reference& b, const Reference& c, const Gemm
   builder(here).gemm(operand_of(a), operand_of(b), operand_of(c), options);
 }
 
+void gemm_blockscaled(const Reference& a, const Reference& b, const Reference& c, const Reference& a_scale,
+                      const Reference& b_scale, const GemmOptions& options, Here here) {
+  builder(here).gemm(operand_of(a), operand_of(b), operand_of(c), options, operand_of(a_scale),
+                     operand_of(b_scale));
+}
+
 void reduce_sum(const Reference& source, const Reference& target, ReduceOptions options, Here here) {
   reduce(ir::Reduction::Sum, source, target, options, here);
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "lang/builder_state.h"
+#include "lang/narrow_rules.h"
 #include "lang/operation_rules.h"
 #include "lang/regions.h"
 
@@ -110,6 +111,7 @@ void Builder::gemm(const Operand& a, const Operand& b, const Operand& c, const G
   if (a_scale.buffer) gemm.a_scale = region(a_scale);
   if (b_scale.buffer) gemm.b_scale = region(b_scale);
   check_gemm(gemm, s.where);
+  check_scales(gemm, s.where);
   s.append(std::move(gemm));
 }
 

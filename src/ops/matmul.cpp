@@ -4,9 +4,10 @@
 #include <mutex>
 
 #include "compiler/options.h"
-#include "numeric/dtype.h"
+#include "numeric/dot.h"
 #include "ops/matmul_cost.h"
 #include "ops/matmul_operands.h"
+#include "runtime/nibbles.h"
 #include "support/diagnostics.h"
 #include "tilewright/ops.h"
 
@@ -29,16 +30,63 @@ void check_matrix(const TensorView& matrix, std::string_view name) {
   }
 }
 
-bool is_byte_integer(DType type) { return type == Int8 || type == UInt8; }
+bool is_small_integer(DType type) { return is_integer(type) && bits_of(type) <= 8; }
+bool is_small_float(DType type) { return is_fp8(type) || type == Float4E2M1; }
 
 void check_input_types(DType a, DType b) {
   const bool plain = a == b && (a == Float16 || a == BFloat16 || a == Float32 || a == Float64);
-  if (plain || (is_fp8(a) && is_fp8(b)) || (is_byte_integer(a) && is_byte_integer(b))) return;
+  if (plain || (is_small_float(a) && is_small_float(b)) || (is_small_integer(a) && is_small_integer(b)))
+    return;
   fail<ArgumentError>(
-      "matmul takes two operands of float16, bfloat16, float32 or float64, two fp8 ones or two 8-bit integer "
-      "ones, "
+      "matmul takes two operands of float16, bfloat16, float32 or float64, two of fp8 or fp4, or two of "
+      "8-bit or 4-bit integers, "
       "but 'a' has dtype {} and 'b' has dtype {}",
       name_of(a), name_of(b));
+}
+
+void check_scaled(const TensorView& operand, std::string_view name, const TensorView& scales, int64_t rows,
+                  int64_t k) {
+  if (!is_small_float(operand.dtype)) {
+    fail<ArgumentError>(
+        "scaled_matmul takes fp8, float4_e2m1fn, or uint8 with two of those in a byte, but '{}' has dtype {}",
+        name, name_of(operand.dtype));
+  }
+  check_matrix(scales, fmt::format("{}_scale", name));
+  const std::vector<int64_t> shape{rows, ceil_div(k, numeric::kScaleBlock)};
+  if (scales.shape == shape) return;
+  fail<ArgumentError>(
+      "'{}_scale' must have shape [{}], a row of scales for each {} of '{}' and a column for each {} of K = "
+      "{}, but has [{}]",
+      name, fmt::join(shape, ", "), name == "a" ? "row" : "column", name, numeric::kScaleBlock, k,
+      fmt::join(scales.shape, ", "));
+}
+
+/// `along_k` is the order in which K is contiguous, as it must be for pairs of 4-bit elements.
+Matrix operand_of(const TensorView& matrix, std::string_view name, Order along_k) {
+  if (!is_sub_byte(matrix.dtype)) return {matrix.dtype, order_of(matrix, along_k)};
+  const int axis = along_k == Order::RowMajor ? 1 : 0;
+  const int64_t stride = matrix.strides.empty() ? (axis == 1 ? 1 : matrix.shape[1]) : matrix.strides[axis];
+  if (stride != 1 && matrix.shape[0] != 0 && matrix.shape[1] != 0) {
+    fail<ArgumentError>(
+        "'{}' keeps two {} elements of K in a byte, so its axis {} must be contiguous; store it with K "
+        "last{}",
+        name, name_of(matrix.dtype), axis, axis == 0 ? ", and pass its transpose" : "");
+  }
+  return {matrix.dtype, along_k};
+}
+
+/// The cost model counts bytes, so it sees two 4-bit operands as 8-bit ones of half the depth.
+MatmulConfig configure(MatmulProblem problem, int64_t m, int64_t n, int64_t k, const arch::Target& target) {
+  const int in_byte = is_sub_byte(problem.a.type) && is_sub_byte(problem.b.type) ? 2 : 1;
+  for (DType* type : {&problem.a.type, &problem.b.type}) {
+    if (is_sub_byte(*type)) *type = is_float(*type) ? Float8E4M3 : Int8;
+  }
+  MatmulConfig config = choose_matmul_config(problem, m, n, k / in_byte, target);
+  const int row_bytes = config.block_k + config.block_k * in_byte / numeric::kScaleBlock;
+  const int room = target.shared_bytes_per_block / ((config.block_m + config.block_n) * row_bytes);
+  if (problem.scales) config.stages = std::min(config.stages, std::max(room, 2));
+  config.block_k *= in_byte;
+  return config;
 }
 
 }  // namespace
@@ -54,12 +102,12 @@ void check_shapes(const TensorView& a, const TensorView& b, const std::optional<
 }
 
 DType result_type(DType input, const std::optional<TensorView>& out, const MatmulOptions& options) {
-  const DType usual = is_fp8(input) ? BFloat16 : (is_float(input) ? input : Int32);
+  const DType usual = is_small_float(input) ? BFloat16 : (is_float(input) ? input : Int32);
   const DType type = options.out_dtype.value_or(out ? out->dtype : usual);
   if (out && out->dtype != type) {
     fail<ArgumentError>("out_dtype is {}, but 'out' has dtype {}", name_of(type), name_of(out->dtype));
   }
-  if (!is_float(type) && (is_float(input) || (type != Int32 && type != Int64))) {
+  if (is_sub_byte(type) || (!is_float(type) && (is_float(input) || (type != Int32 && type != Int64)))) {
     fail<ArgumentError>("a product of {} does not fit in an 'out' of dtype {}; use {}", name_of(input),
                         name_of(type), name_of(usual));
   }
@@ -106,25 +154,55 @@ Kernel kernel_for(const Recipe& recipe, const std::string& executor) {
   return kernels.emplace(recipe, kernel).first->second;
 }
 
+Kernel product_kernel(const TensorView& a, const TensorView& b, std::optional<std::pair<Order, Order>> scales,
+                      const std::optional<TensorView>& out, const MatmulOptions& options) {
+  if (options.accumulate && !out) fail<ArgumentError>("accumulate adds to 'out', so 'out' must be given");
+  Recipe recipe{
+      .allocates = !out, .executor = compiler::parse_executor(options.executor), .chip = options.chip};
+  recipe.target = &compiler::choose_target(compiler::parse_target(options.target), recipe.executor, a.device);
+  recipe.problem = {
+      .a = operand_of(a, "a", Order::RowMajor),
+      .b = operand_of(b, "b", Order::ColumnMajor),
+      .out = {result_type(a.dtype, out, options), out ? order_of(*out, Order::RowMajor) : Order::Packed},
+      .accumulate = options.accumulate,
+      .exact = a.dtype == Float32 && !options.tf32,
+      .promote = is_fp8(a.dtype) && is_fp8(b.dtype) && !scales && !options.fast_accum &&
+                 recipe.target->vendor == arch::Vendor::Nvidia,
+      .scales = scales};
+  recipe.config = configure(recipe.problem, a.shape[0], b.shape[1], a.shape[1], *recipe.target);
+  return kernel_for(recipe, options.executor);
+}
+
+TensorView bytes_as_fp4(const TensorView& operand, int k_axis) {
+  return operand.dtype == UInt8 ? runtime::as_nibbles(operand, Float4E2M1, k_axis) : operand;
+}
+
 }  // namespace
 
 Kernel matmul_kernel(const TensorView& a, const TensorView& b, const std::optional<TensorView>& out,
                      const MatmulOptions& options) {
   check_shapes(a, b, out);
   check_input_types(a.dtype, b.dtype);
-  if (options.accumulate && !out) fail<ArgumentError>("accumulate adds to 'out', so 'out' must be given");
-  Recipe recipe{
-      .allocates = !out, .executor = compiler::parse_executor(options.executor), .chip = options.chip};
-  recipe.target = &compiler::choose_target(compiler::parse_target(options.target), recipe.executor, a.device);
-  recipe.problem = {
-      .a = {a.dtype, order_of(a, Order::RowMajor)},
-      .b = {b.dtype, order_of(b, Order::ColumnMajor)},
-      .out = {result_type(a.dtype, out, options), out ? order_of(*out, Order::RowMajor) : Order::Packed},
-      .accumulate = options.accumulate,
-      .exact = a.dtype == Float32 && !options.tf32,
-      .promote = is_fp8(a.dtype) && !options.fast_accum && recipe.target->vendor == arch::Vendor::Nvidia};
-  recipe.config = choose_matmul_config(recipe.problem, a.shape[0], b.shape[1], a.shape[1], *recipe.target);
-  return kernel_for(recipe, options.executor);
+  return product_kernel(a, b, std::nullopt, out, options);
+}
+
+Kernel scaled_matmul_kernel(const TensorView& a, const TensorView& b, const TensorView& a_scale,
+                            const TensorView& b_scale, const std::optional<TensorView>& out,
+                            const MatmulOptions& options) {
+  const TensorView left = bytes_as_fp4(a, 1);
+  const TensorView right = bytes_as_fp4(b, 0);
+  check_shapes(left, right, out);
+  check_scaled(left, "a", a_scale, left.shape[0], left.shape[1]);
+  check_scaled(right, "b", b_scale, right.shape[1], left.shape[1]);
+  const std::pair orders{order_of(a_scale, Order::RowMajor), order_of(b_scale, Order::RowMajor)};
+  return product_kernel(left, right, orders, out, options);
+}
+
+void scaled_matmul(const TensorView& a, const TensorView& b, const TensorView& a_scale,
+                   const TensorView& b_scale, const TensorView& out, const MatmulOptions& options,
+                   void* stream) {
+  scaled_matmul_kernel(a, b, a_scale, b_scale, out, options)({a, b, a_scale, b_scale, out},
+                                                             {.stream = stream});
 }
 
 void matmul(const TensorView& a, const TensorView& b, const TensorView& out, const MatmulOptions& options,

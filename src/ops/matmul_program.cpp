@@ -1,6 +1,6 @@
 #include "ops/matmul_program.h"
 
-#include "numeric/dtype.h"
+#include "numeric/dot.h"
 #include "ops/matmul_operands.h"
 #include "tilewright/language.h"
 
@@ -31,10 +31,16 @@ struct Factor {
   T::Reference at(const Expr& outer, const Expr& depth) const {
     return k_innermost ? view(outer, depth) : view(depth, outer);
   }
+  /// A tile that holds the scales of `tile(name, outer, depth)`, if there are any.
+  std::optional<T::Buffer> scale_tile(const std::string& name, int outer, int depth) const {
+    if (!scales) return std::nullopt;
+    return T::alloc_shared(name, {outer, depth / numeric::kScaleBlock}, scales->dtype());
+  }
 
   bool flipped;
   T::Buffer view;
   bool k_innermost;
+  std::optional<T::Buffer> scales;
 };
 
 }  // namespace
@@ -51,6 +57,11 @@ Program matmul_program(const MatmulProblem& problem, const MatmulConfig& config)
     const Expr k = T::dynamic("K");
     Factor left(declare("a", problem.a, m, k), problem.a.order, true);
     Factor right(declare("b", problem.b, k, n), problem.b.order, false);
+    if (problem.scales) {
+      const Expr blocks = ceildiv(k, numeric::kScaleBlock);
+      left.scales = declare("a_scale", {DType::Float8E8M0, problem.scales->first}, m, blocks);
+      right.scales = declare("b_scale", {DType::Float8E8M0, problem.scales->second}, n, blocks);
+    }
     T::Buffer out = declare("out", problem.out, m, n);
     if (problem.swapped()) {
       std::swap(left, right);
@@ -64,6 +75,8 @@ Program matmul_program(const MatmulProblem& problem, const MatmulConfig& config)
                 const Expr column = bx * config.block_n;
                 const T::Buffer left_tile = left.tile("left", config.block_m, config.block_k);
                 const T::Buffer right_tile = right.tile("right", config.block_n, config.block_k);
+                const auto left_scales = left.scale_tile("left_scales", config.block_m, config.block_k);
+                const auto right_scales = right.scale_tile("right_scales", config.block_n, config.block_k);
                 const T::Buffer sum = T::alloc_fragment("sum", tile, problem.accumulator());
                 const T::Buffer part =
                     problem.promote ? T::alloc_fragment("part", tile, problem.accumulator()) : sum;
@@ -72,11 +85,18 @@ Program matmul_program(const MatmulProblem& problem, const MatmulConfig& config)
                 T::pipelined(ceildiv(k, config.block_k), config.stages, [&](const Expr& step) {
                   T::copy(left.at(row, step * config.block_k), left_tile);
                   T::copy(right.at(column, step * config.block_k), right_tile);
-                  T::gemm(left_tile, right_tile, part,
-                          {.transpose_a = !left.k_innermost,
-                           .transpose_b = right.k_innermost,
-                           .clear_accum = problem.promote,
-                           .exact = problem.exact});
+                  const T::GemmOptions options{.transpose_a = !left.k_innermost,
+                                               .transpose_b = right.k_innermost,
+                                               .clear_accum = problem.promote,
+                                               .exact = problem.exact};
+                  if (left_scales && right_scales) {
+                    const Expr block = step * (config.block_k / numeric::kScaleBlock);
+                    T::copy(left.scales.value()(row, block), *left_scales);
+                    T::copy(right.scales.value()(column, block), *right_scales);
+                    T::gemm_blockscaled(left_tile, right_tile, part, *left_scales, *right_scales, options);
+                  } else {
+                    T::gemm(left_tile, right_tile, part, options);
+                  }
                   if (problem.promote)
                     T::parallel(tile, [&](const Expr& i, const Expr& j) { sum(i, j) += part(i, j); });
                 });

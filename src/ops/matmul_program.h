@@ -1,6 +1,8 @@
 #pragma once
 
 #include <compare>
+#include <optional>
+#include <utility>
 
 #include "tilewright/dtype.h"
 #include "tilewright/program.h"
@@ -27,6 +29,8 @@ struct MatmulProblem {
   bool exact = false;
   /// Each tile of K is summed afresh and then added in float32, for matrix cores whose own sums are short.
   bool promote = false;
+  /// Of the block scales of a and b, [M, blocks] and [N, blocks], if there are any.
+  std::optional<std::pair<Order, Order>> scales;
 
   /// A column-major result is computed as its transpose, b' @ a', whose rows are contiguous.
   bool swapped() const { return out.order == Order::ColumnMajor; }
@@ -47,7 +51,7 @@ struct MatmulConfig {
   auto operator<=>(const MatmulConfig&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-/// Takes a, b and out.
+/// Takes a, b, their scales if any, and out.
 Program matmul_program(const MatmulProblem& problem, const MatmulConfig& config);
 
 }  // namespace tilewright::ops

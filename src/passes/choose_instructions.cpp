@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "layout/tiles.h"
 #include "passes/gemm_plan.h"
+#include "passes/gemm_scales.h"
 #include "passes/passes.h"
 #include "passes/statements.h"
 #include "passes/teams.h"
@@ -129,6 +131,29 @@ class GemmExpansion {
            !instruction.scales;
   }
 
+  /// Gives `slice`, which starts at `start` along K and has its operands in registers, their scales there
+  /// too. If its instruction takes none, the operands are multiplied.
+  void apply_scales(ir::Gemm& slice, const Expr& start, ir::Block& out) {
+    const GemmScales a(std::exchange(slice.a_scale, {}), shape_.k);
+    const GemmScales b(std::exchange(slice.b_scale, {}), shape_.k);
+    const auto& taken = slice.plan.instruction->scales;
+    if (!taken) {
+      out.push_back({a.applied_to(slice.a.buffer, !slice.transpose_a, start), where_});
+      out.push_back({b.applied_to(slice.b.buffer, slice.transpose_b, start), where_});
+      return;
+    }
+    const auto loaded = [&](const GemmScales& scales, const ir::Region& operand, const Layout& layout) {
+      const ir::Buffer fragment =
+          ir::make_buffer(operand.buffer->name + "_scales", DType::Float8E8M0, Space::Fragment,
+                          std::array{layout.extent(0), layout.extent(1)}, where_);
+      context_.layouts.emplace(fragment, layout);
+      out.push_back({scales.loaded_into(fragment, taken->block, start), where_});
+      return whole(fragment);
+    };
+    slice.a_scale = loaded(a, gemm_.a, a_scale_layout(slice.plan, shape_of(slice), context_.threads));
+    slice.b_scale = loaded(b, gemm_.b, b_scale_layout(slice.plan, shape_of(slice), context_.threads));
+  }
+
   /// Shared operands are loaded a few instructions deep at a time. Fragments are already in registers, whole.
   ir::Block through_registers() {
     const arch::Instruction& instruction = *gemm_.plan.instruction;
@@ -149,6 +174,7 @@ class GemmExpansion {
              slice.b =
                  in_registers(k_slice(gemm_.b, gemm_.transpose_b, index * part.k, part.k), gemm_.transpose_b,
                               types.second, in_runs ? with_k_in_runs(b, 0) : b, body);
+             if (gemm_.a_scale.buffer) apply_scales(slice, index * part.k, body);
              body.push_back({slice, where_});
              return body;
            }));
@@ -168,7 +194,9 @@ class GemmExpansion {
     ir::Block out;
     for (ir::Region* operand : {&gemm_.a, &gemm_.b}) {
       if (operand->buffer->space == Space::Shared) continue;
-      const ir::Region copy = whole(temporary(*operand, "operand", operand->buffer->dtype, Space::Shared));
+      const DType given = operand->buffer->dtype;
+      const DType type = is_sub_byte(given) ? (is_float(given) ? DType::Float16 : DType::Int8) : given;
+      const ir::Region copy = whole(temporary(*operand, "operand", type, Space::Shared));
       context_.lifetimes[copy.buffer] = Lifetime::Transient;
       out.push_back({ir::Copy{*operand, copy}, where_});
       *operand = copy;
@@ -183,12 +211,15 @@ class GemmExpansion {
       const Expr value = ir::load(operand.buffer, indices);
       return is_float(sum->dtype) ? value : cast(value, sum->dtype);
     };
+    const GemmScales a_scales(gemm_.a_scale, shape_.k);
+    const GemmScales b_scales(gemm_.b_scale, shape_.k);
     const auto one_step = [&](const Expr& k) -> ir::Block {
       return {{parallel_loop({shape_.m, shape_.n},
                              [&](const std::vector<Expr>& at) -> ir::Block {
-                               const Expr value =
-                                   fma(element(gemm_.a, gemm_.transpose_a, at[0], k),
-                                       element(gemm_.b, gemm_.transpose_b, k, at[1]), ir::load(sum, at));
+                               const Expr value = fma(
+                                   a_scales.applied(element(gemm_.a, gemm_.transpose_a, at[0], k), at[0], k),
+                                   b_scales.applied(element(gemm_.b, gemm_.transpose_b, k, at[1]), at[1], k),
+                                   ir::load(sum, at));
                                return {{ir::Store{{sum, at}, cast(value, sum->dtype)}}};
                              }),
                where_}};
@@ -240,22 +271,30 @@ class GemmExpansion {
                             description(), context_.target.name));
   }
 
+  void explain_widening() {
+    const auto [a_type, b_type] = operand_types(*gemm_.plan.instruction);
+    const DType a_given = gemm_.a.buffer->dtype;
+    if (bits_of(b_type) <= bits_of(gemm_.b.buffer->dtype) && (!is_sub_byte(a_given) || a_given == a_type))
+      return;
+    context_.remark(where_,
+                    fmt::format("{} widens its operands to {}{}: {} has no instruction for them at this size",
+                                description(), name_of(b_type),
+                                gemm_.a_scale.buffer ? " and scales them there" : "", context_.target.name));
+  }
+
   void explain_slow_plan() {
     const arch::Instruction& chosen = *gemm_.plan.instruction;
     const auto available = arch::instructions_for(context_.target);
     const bool has_faster = std::ranges::any_of(available, [&](const arch::Instruction* other) {
       return other->asynchronous && other->a_type == chosen.a_type;
     });
-    if (has_faster && !chosen.asynchronous && gemm_.instruction.empty()) {
+    if (has_faster && !chosen.asynchronous && gemm_.instruction.empty() && !gemm_.a_scale.buffer) {
       context_.remark(
           where_, fmt::format("{} uses {}: the faster instructions need threads in multiples of 128, M in "
                               "multiples of 64 and B in shared memory, with K innermost unless it is 16-bit",
                               description(), chosen.name));
     }
-    if (bits_of(chosen.b_type) > bits_of(gemm_.b.buffer->dtype)) {
-      context_.remark(where_, fmt::format("{} widens its operands to {}: {} has no instruction for them",
-                                          description(), name_of(chosen.b_type), context_.target.name));
-    }
+    explain_widening();
     const int64_t busy = gemm_.plan.groups_m * gemm_.plan.groups_n * chosen.lanes;
     if (busy < context_.threads) {
       context_.remark(where_, fmt::format("{} has work for only {} of the {} threads; the others repeat it",

@@ -8,12 +8,29 @@
 namespace tilewright::passes {
 namespace {
 
+bool widens_to(DType given, DType taken) {
+  using enum DType;
+  if (given == Int4 || given == UInt4) return taken == Int8 || (given == UInt4 && taken == UInt8);
+  return (is_fp8(given) && taken == Float16) ||
+         (given == Float4E2M1 && (taken == Float16 || taken == BFloat16));
+}
+
 /// How well an instruction's operand type serves a buffer's: 3 as it is, 2 by ignoring digits, 1 after an
 /// exact widening, else 0.
 int input_fit(DType given, DType taken, bool exact) {
   if (given == taken) return 3;
   if (given == DType::Float32 && taken == DType::TFloat32 && !exact) return 2;
-  return is_fp8(given) && taken == DType::Float16 ? 1 : 0;
+  return widens_to(given, taken) ? 1 : 0;
+}
+
+/// Of both operands. Scales that the instruction does not take are applied first, in bfloat16, which has
+/// float32's range.
+int inputs_fit(const ir::Gemm& gemm, const arch::Instruction& instruction) {
+  const auto [a_type, b_type] = operand_types(instruction);
+  const bool scaled = gemm.a_scale.buffer != nullptr;
+  if (scaled != instruction.scales.has_value()) return scaled && a_type == DType::BFloat16 ? 1 : 0;
+  return input_fit(gemm.a.buffer->dtype, a_type, gemm.exact) *
+         input_fit(gemm.b.buffer->dtype, b_type, gemm.exact);
 }
 
 int result_fit(DType given, DType made) {
@@ -64,13 +81,10 @@ std::optional<ir::GemmPlan> plan_gemm(const ir::Gemm& gemm, const Context& conte
   std::array<int64_t, 8> best_score{};
   for (const arch::Instruction* instruction : arch::instructions_for(context.target)) {
     if (!instruction->tiles_on(context.target)) continue;
-    if (instruction->scales.has_value() != (gemm.a_scale.buffer != nullptr)) continue;
     if (!gemm.instruction.empty() && gemm.instruction != instruction->name) continue;
     // A bfloat16 result is truncated after every few products, which only a user may ask for.
     if (gemm.instruction.empty() && instruction->d_type == DType::BFloat16) continue;
-    const auto [a_type, b_type] = operand_types(*instruction);
-    const int inputs = input_fit(gemm.a.buffer->dtype, a_type, gemm.exact) *
-                       input_fit(gemm.b.buffer->dtype, b_type, gemm.exact);
+    const int inputs = inputs_fit(gemm, *instruction);
     const int result = result_fit(gemm.c.buffer->dtype, instruction->d_type);
     if (inputs * result == 0 || context.threads % instruction->lanes != 0 || shape.k % instruction->k != 0)
       continue;

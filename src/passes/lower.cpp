@@ -20,6 +20,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"verify", verify},
     {"adopt_stated_layouts", adopt_stated_layouts},
     {"choose_instructions", choose_instructions},
+    {"pack_nibbles", pack_nibbles},
     {"check_own_schedule", check_own_schedule},
     {"choose_shared_layouts", choose_shared_layouts},
     {"start_copies", start_copies},

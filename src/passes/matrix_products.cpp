@@ -24,8 +24,9 @@ ir::MmaOperand shared_operand(const ir::Region& region, bool k_innermost, const 
                            .transposed = !k_innermost}};
 }
 
-ir::MmaOperand register_operand(const ir::Region& region, const Layout& fragment, const Expr& index) {
-  return {{region.buffer, {index * fragment.size(Input::Register)}}};
+ir::MmaOperand register_operand(const ir::Region& region, const Layout& fragment, const Expr& index,
+                                bool packed = false) {
+  return {{region.buffer, {index * (fragment.size(Input::Register) / (packed ? 2 : 1))}}};
 }
 
 ir::Stmt pin(const ir::Region& fragment) { return sync(SyncKind::PinRegisters, 0, {fragment.buffer, {0}}); }
@@ -44,14 +45,22 @@ ir::Block lower_gemm(const ir::Gemm& gemm, const Context& context) {
   const auto one = [&](const Expr& m, const Expr& n, const Expr& k) -> ir::Block {
     const Expr row = (group % gemm.plan.groups_m * along_m + m) * instruction.m;
     const Expr column = (group / gemm.plan.groups_m % gemm.plan.groups_n * along_n + n) * instruction.n;
-    ir::Mma mma{&instruction,
-                a_in_registers ? register_operand(gemm.a, instruction.a, m * along_k + k)
-                               : shared_operand(gemm.a, !gemm.transpose_a, row, k * instruction.k, context),
-                instruction.b ? register_operand(gemm.b, *instruction.b, n * along_k + k)
-                              : shared_operand(gemm.b, gemm.transpose_b, column, k * instruction.k, context),
-                register_operand(gemm.c, instruction.d, m * along_n + n).start,
-                instruction.asynchronous ? !gemm.clear || k != 0 : Expr()};
-    if (runs_exchanged(instruction)) std::swap(mma.a, mma.b);
+    ir::Mma mma{
+        &instruction,
+        a_in_registers ? register_operand(gemm.a, instruction.a, m * along_k + k, gemm.a_packed.has_value())
+                       : shared_operand(gemm.a, !gemm.transpose_a, row, k * instruction.k, context),
+        instruction.b ? register_operand(gemm.b, *instruction.b, n * along_k + k, gemm.b_packed.has_value())
+                      : shared_operand(gemm.b, gemm.transpose_b, column, k * instruction.k, context),
+        register_operand(gemm.c, instruction.d, m * along_n + n).start,
+        instruction.asynchronous ? !gemm.clear || k != 0 : Expr()};
+    if (instruction.scales) {
+      mma.a_scale = {gemm.a_scale.buffer, {m * along_k + k}};
+      mma.b_scale = {gemm.b_scale.buffer, {n * along_k + k}};
+    }
+    if (runs_exchanged(instruction)) {
+      std::swap(mma.a, mma.b);
+      std::swap(mma.a_scale, mma.b_scale);
+    }
     return {{std::move(mma)}};
   };
   ir::Block products = repeated("kk", along_k, [&](const Expr& k) {

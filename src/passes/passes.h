@@ -25,6 +25,10 @@ void choose_instructions(Context& context);
 /// registers.
 void check_own_schedule(Context& context);
 
+/// Replaces tensors, shared tiles and matrix operands of 4-bit elements with their bytes. No later pass sees
+/// two elements in one byte: other fragments and a thread's own arrays give each element its own.
+void pack_nibbles(Context& context);
+
 /// Gives every shared tile the layout that TMA and wgmma would need. `solve_swizzles` may replace it.
 void choose_shared_layouts(Context& context);
 

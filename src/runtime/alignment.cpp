@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/nibbles.h"
+
 namespace tilewright::runtime {
 namespace {
 
@@ -21,7 +23,8 @@ int alignment_of(const Slot& slot, const Strided& tensor) {
   }
   if (bits % 16 == 0) return 16;
   // A row declared this short, such as a vector's lanes, is best moved whole.
-  const int64_t row = slot.shape[&*unit - slot.strides.data()].constant().value_or(0);
+  const int64_t row =
+      slot.shape[&*unit - slot.strides.data()].constant().value_or(0) / (is_sub_byte(slot.dtype) ? 2 : 1);
   for (const int bytes : {8, 2}) {
     if (row == bytes / element && row > 0 && bits % bytes == 0)
       return bits % 4 == 0 ? std::max(bytes, 4) : bytes;
@@ -49,6 +52,8 @@ std::vector<int> best_alignments(const Signature& signature) {
       call.axes.push_back({std::max<int64_t>(slot.shape[i].evaluate(call.values).value_or(0), 0),
                            slot.strides[i].evaluate(call.values).value_or(0)});
     }
+    if (is_sub_byte(slot.dtype))
+      count_in_bytes(std::span(call.axes).last(slot.shape.size()), packed_axis(slot));
   }
   return alignments_of(call);
 }

@@ -6,6 +6,7 @@
 
 #include "numeric/convert.h"
 #include "runtime/call.h"
+#include "runtime/nibbles.h"
 #include "support/diagnostics.h"
 
 namespace tilewright::runtime {
@@ -71,6 +72,7 @@ class Binder {
     for_each_parameter(/*output=*/true, [&](int parameter) { size_output(parameter); });
     solve(signature_.output_equations);
     for_each_parameter(/*output=*/true, [&](int parameter) { verify(parameter); });
+    for (int parameter = 0; parameter < signature_.parameter_count; ++parameter) count_bytes(parameter);
     return std::move(call_);
   }
 
@@ -148,7 +150,8 @@ class Binder {
 
   void take_tensor(int parameter, const TensorView& view) {
     const Slot& slot = signature_.slots[parameter];
-    if (view.dtype != slot.dtype && !(slot.dtype == DType::TFloat32 && view.dtype == DType::Float32)) {
+    if (view.dtype != slot.dtype) {
+      if (const auto stand_in = as_stand_in(view, slot)) return take_tensor(parameter, *stand_in);
       refuse(parameter, "must have dtype {}, but has {}", name_of(slot.dtype), name_of(view.dtype));
     }
     if (view.shape.size() != slot.shape.size()) {
@@ -201,6 +204,16 @@ class Binder {
       refuse(parameter, "has shape {} and strides {}, which no memory can hold", shape,
              column(axes, &Axis::stride));
     }
+  }
+
+  void count_bytes(int parameter) {
+    const Slot& slot = signature_.slots[parameter];
+    const std::span<Axis> axes = axes_of(parameter);
+    if (!is_sub_byte(slot.dtype) || count_in_bytes(axes, packed_axis(slot))) return;
+    refuse(parameter,
+           "keeps two elements in a byte, so the length of axis {} and the strides of the others must be "
+           "even, but it has shape {} and strides {}",
+           packed_axis(slot), column(axes, &Axis::extent), column(axes, &Axis::stride));
   }
 
   void size_output(int parameter) {
@@ -260,7 +273,8 @@ class Binder {
       const Slot& symbol = signature_.slots[unknown.slot];
       const int64_t multiple = std::max<int64_t>(symbol.multiple, 1);
       const int64_t elements = std::max<int64_t>(call_.tensor(equation.parameter).offsets().size(), 1);
-      const int64_t wide = std::lcm(multiple, int64_t{16});
+      const int64_t wide =
+          std::lcm(multiple, is_sub_byte(signature_.slots[equation.parameter].dtype) ? 32 : 16);
       int64_t value = equation.stride ? round_up(elements, wide) : 0;
       if (!admits(symbol, value)) value = wide;
       if (!admits(symbol, value)) value = round_up(std::max<int64_t>(bounds_of(symbol).min, 0), multiple);
@@ -276,8 +290,9 @@ class Binder {
     const std::span<Axis> axes = axes_of(parameter);
     for (std::size_t i = 0; i < axes.size(); ++i) {
       if (call_.evaluate(slot.shape[i]) == axes[i].extent) continue;
-      refuse(parameter, "must have shape {}, but has {}", expected_text(slot.shape, i),
-             column(axes, &Axis::extent));
+      refuse(parameter, "must have shape {}, but has {}{}", expected_text(slot.shape, i),
+             column(axes, &Axis::extent),
+             is_sub_byte(slot.dtype) ? ", counting two elements in each byte" : "");
     }
     for (int i = 0; i < std::ssize(axes); ++i) {
       if (!stride_matters(parameter, i) || call_.evaluate(slot.strides[i]) == axes[i].stride) continue;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/nibbles.h"
 #include "support/diagnostics.h"
 
 namespace tilewright::runtime {
@@ -65,11 +66,14 @@ void check_launch(const LaunchPlan& launch, const Call& call) {
   }
 }
 
-bool is_contiguous(const TensorView& view, const Strided& wanted) {
-  if (view.strides.empty() || wanted.empty()) return true;
-  return std::equal(
-      view.strides.begin(), view.strides.end(), wanted.axes.begin(), wanted.axes.end(),
-      [](int64_t stride, const Axis& axis) { return axis.extent == 1 || stride == axis.stride; });
+bool is_contiguous(const TensorView& view) {
+  if (view.strides.empty() || std::ranges::count(view.shape, 0) != 0) return true;
+  if (view.strides.size() != view.shape.size()) return false;
+  int64_t dense = 1;
+  for (std::size_t axis = view.shape.size(); axis-- > 0; dense *= view.shape[axis]) {
+    if (view.shape[axis] != 1 && view.strides[axis] != dense) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -108,13 +112,14 @@ void allocate_outputs(Call& call, const Allocator& allocate, Device device) {
     }
     const DType dtype = slot.dtype == DType::TFloat32 ? DType::Float32 : slot.dtype;
     const std::vector<int64_t> shape = call.evaluate(slot.shape);
-    const TensorView view = allocate(dtype, shape, device);
+    TensorView view = allocate(dtype, shape, device);
+    if (is_sub_byte(dtype)) view = as_stand_in(view, slot).value_or(view);
     call.values[parameter] = reinterpret_cast<int64_t>(view.data);
     const Strided tensor = call.tensor(parameter);
     const bool addressable =
         tensor.empty() || (view.data != nullptr && tensor.address % tensor.element_bytes == 0);
     if (view.dtype != dtype || view.shape != shape || view.device != device || view.read_only ||
-        !addressable || !is_contiguous(view, tensor)) {
+        !addressable || !is_contiguous(view)) {
       fail<ArgumentError>("the allocator must give {} a writable, contiguous {} tensor of shape {} on {}",
                           slot.name, name_of(dtype), shape, to_text(device));
     }

@@ -216,10 +216,10 @@ Register CodeBuilder::value(const Expr& e) {
   ensure(e.defined(), "an undefined expression reached the simulator");
   if (e->args.empty()) return flatten(e);
   for (size_t i = computed_.size() - std::min(computed_.size(), kReuseWindow); i < computed_.size(); ++i) {
-    if (computed_[i].first == e.operator->()) return computed_[i].second;
+    if (computed_[i].first.operator->() == e.operator->()) return computed_[i].second;
   }
   const Register result = flatten(e);
-  computed_.emplace_back(e.operator->(), result);
+  computed_.emplace_back(e, result);
   return result;
 }
 

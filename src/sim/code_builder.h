@@ -76,7 +76,7 @@ class CodeBuilder {
   std::map<std::tuple<uintptr_t, uint32_t, uint32_t, uint32_t>, Register> hoisted_;
   std::vector<std::pair<uint64_t, Register>> bindings_;
   /// Nodes that the current statement has computed in all of the active lanes.
-  std::vector<std::pair<const ir::ExprNode*, Register>> computed_;
+  std::vector<std::pair<Expr, Register>> computed_;
   std::unordered_map<const ir::BufferNode*, Array*> arrays_;
 };
 

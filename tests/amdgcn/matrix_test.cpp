@@ -28,6 +28,27 @@ TEST_F(MatrixCores, DoublesSpanTwoRegisters) {
             }));
 }
 
+/// Every element of A is the e5m2 2, and of B the fp4 1.5. The bytes of v3 are the
+/// scales 1, 2, 4 and 8.
+TestKernel scaled_product(std::string_view scales) {
+  std::string body = "v_mov_b32 v3, 0x8281807f\n";
+  for (int i = 8; i < 20; ++i)
+    body += fmt::format("v_mov_b32 v{}, {:#x}\n", i, i < 16 ? 0x40404040 : 0x33333333);
+  return {"gfx950", fmt::format("{}v_mfma_scale_f32_16x16x128_f8f6f4 v[4:7], v[8:15], v[16:19], 0, {} cbsz:1 "
+                                "blgp:4\n v_cvt_u32_f32 v2, v4",
+                                body, scales)};
+}
+
+TEST_F(MatrixCores, AScaleIsTheSelectedByteOrAnInlineFloatsExponent) {
+  constexpr uint32_t kPlain = 128 * 3;
+  EXPECT_EQ(scaled_product("v3, v3 op_sel_hi:[0,0,0]").run()[0], kPlain);
+  EXPECT_EQ(scaled_product("v3, v3 op_sel:[1,0,0] op_sel_hi:[0,0,0]").run()[0], kPlain * 2);
+  EXPECT_EQ(scaled_product("v3, v3 op_sel:[0,1,0] op_sel_hi:[0,1,0]").run()[0], kPlain * 8);
+  EXPECT_EQ(scaled_product("v3, v3 op_sel_hi:[1,1,0]").run()[0], kPlain * 4 * 4);
+  EXPECT_EQ(scaled_product("0.5, v3 op_sel_hi:[0,1,0]").run()[0], kPlain / 2 * 4);
+  EXPECT_TRUE(scaled_product("5, v3 op_sel_hi:[0,0,0]").faults({"an inline float"}));
+}
+
 TEST_F(MatrixCores, WmmaTakesSignsFromItsModifier) {
   const auto product = [](const char* instruction, const char* signs) {
     return TestKernel{"gfx1201",

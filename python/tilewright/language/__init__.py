@@ -10,7 +10,7 @@ from tilewright._staging.macro import macro
 from tilewright._staging.program import PrimFunc, prim_func
 from tilewright._staging.tensor_type import StridedTensor, Tensor
 from tilewright._staging.values import Ref
-from tilewright.language import _arithmetic, _blocks
+from tilewright.language import _arithmetic, _blocks, _scaled
 from tilewright.language._arithmetic import (
     Cast,
     abs,
@@ -137,8 +137,9 @@ __all__ += [
 _DTYPES = (
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "int",
     "float8_e4m3", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz",
-    "float16", "bfloat16", "tfloat32", "float32", "float64", "half", "float", "double",
+    "float16", "bfloat16", "tfloat32", "float32", "float64", "half", "float", "double", "float8_e8m0fnu",
 )
+_NIBBLES = ("int4", "uint4", "float4_e2m1fn")
 _REGISTER_HINTS = (
     "disable_warp_group_reg_alloc", "no_set_max_nreg",
     "annotate_producer_reg_dealloc", "annotate_consumer_reg_alloc",
@@ -157,7 +158,8 @@ barrier_wait = mbarrier_wait_parity
 c2d_im2col = im2col
 
 _FAMILIES: dict[str, Any] = {
-    **{name: dtype(name) for name in _DTYPES},
+    **{name: dtype(name) for name in (*_DTYPES, *_NIBBLES)},
+    **dict.fromkeys(("gemm_blockscaled", "mma_gemm_blockscaled"), _scaled.gemm_blockscaled),
     **{f"{name}x{lanes}": dtype(f"{name}x{lanes}") for name in _DTYPES for lanes in (1, 2, 4, 8, 16)},
     "Broadcast": _arithmetic.Broadcast,
     **dict.fromkeys(_REGISTER_HINTS, _blocks.ignored_hint),
