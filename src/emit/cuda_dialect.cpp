@@ -12,7 +12,7 @@ using ir::SyncKind;
 /// `inputs` are asm operands such as "r"(x).
 std::string ptx(std::string_view instruction, std::string_view inputs = "") {
   return fmt::format(R"(asm volatile("{}{}" ::{}: "memory"))", instruction,
-                     instruction.ends_with('}') ? "" : ";",
+                     instruction.starts_with('{') ? "" : ";",
                      inputs.empty() ? "" : fmt::format(" {} ", inputs));
 }
 
@@ -42,6 +42,19 @@ class CudaDialect final : public Dialect {
   std::string word_type(int bytes) override {
     if (bytes > 4) return fmt::format("uint{}", bytes / 4);
     return prelude_.type(bytes == 4 ? DType::UInt32 : (bytes == 2 ? DType::UInt16 : DType::UInt8));
+  }
+
+  // NVRTC takes a uint4 apart, and often stores its pieces one by one.
+  std::string store_word(const ir::Move& move, const std::string& address, const std::string& word) override {
+    const int bytes = move.count * bytes_of(move.source.buffer->dtype);
+    if (move.target.buffer->space != ir::Space::Global || bytes <= 4)
+      return Dialect::store_word(move, address, word);
+    const bool four = bytes == 16;
+    const std::string helper =
+        wrap(fmt::format("tw_store{}", bytes), fmt::format("void* target, {} v", word_type(bytes)),
+             four ? "st.global.v4.b32 [%0], {%1, %2, %3, %4}" : "st.global.v2.b32 [%0], {%1, %2}",
+             fmt::format(R"("l"(target), "r"(v.x), "r"(v.y){})", four ? R"(, "r"(v.z), "r"(v.w))" : ""));
+    return fmt::format("{}({}, {})", helper, address, word);
   }
 
   std::string widening(DType from) override {

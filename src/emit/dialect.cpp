@@ -37,6 +37,11 @@ std::string Prelude::type(DType type) {
   return define(name, fmt::format("using {} = {};", name, meaning));
 }
 
+std::string Dialect::store_word(const ir::Move& move, const std::string& address, const std::string& word) {
+  return fmt::format("*({}*){} = {}", word_type(move.count * bytes_of(move.source.buffer->dtype)), address,
+                     word);
+}
+
 std::string Dialect::asynchronous_move(const ir::Move&, Operands&) {
   internal_error("the target has no asynchronous moves");
 }

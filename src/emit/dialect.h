@@ -63,6 +63,8 @@ class Dialect {
   virtual std::string shared_memory(const std::string& name, int64_t bytes) = 0;
   /// A type of 1 to 16 bytes that is loaded and stored whole.
   virtual std::string word_type(int bytes) = 0;
+  /// A statement that writes `word` to the move's target, which is at `address`.
+  virtual std::string store_word(const ir::Move& move, const std::string& address, const std::string& word);
 
   /// The body of a function of `x` that converts a narrow float to or from float32, or nothing if there is no
   /// instruction for it. There always is for float16.

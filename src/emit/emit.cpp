@@ -89,7 +89,7 @@ class KernelPrinter {
     const std::string word = dialect_.word_type(move.count * bytes_of(move.source.buffer->dtype));
     const std::string source = loaded(move, word);
     const std::string target = expressions_.address(move.target);
-    const std::string copy = fmt::format("*({}*){} = {};", word, target, source);
+    const std::string copy = dialect_.store_word(move, target, source) + ";";
     if (!move.guard.defined()) {
       line("{}", copy);
       return;
