@@ -14,6 +14,29 @@ namespace {
 using ir::Op;
 using ir::SyncKind;
 
+constexpr std::string_view kLauncher = R"(
+struct {id};
+
+// `grid` counts blocks along x, y and z. Each word holds one argument in its low bytes.
+extern "C" void {launcher}(sycl::queue& queue, const std::int64_t* grid, const std::int64_t* words) {{
+{captures}  const sycl::range<3> blocks(grid[2], grid[1], grid[0]), threads(1, 1, {threads});
+  queue.parallel_for<{id}>(
+      sycl::nd_range<3>(blocks * threads, threads),
+      [=](sycl::nd_item<3>) [[sycl::reqd_sub_group_size(32), sycl::reqd_work_group_size(1, 1, {threads})]] {{
+        {call};
+      }});
+}}
+)";
+
+std::string ptx(std::string_view name) { return fmt::format("tilewright::ptx::{}", name); }
+
+std::string includes(const ir::Function& function, const std::string& definitions) {
+  if (definitions.find(ptx("")) == std::string::npos) return "#include <sycl/sycl.hpp>\n\n";
+  int64_t warps = 1;
+  for (const ir::Kernel& kernel : function.kernels) warps = std::max(warps, ceil_div(kernel.threads, 32));
+  return fmt::format("#define TILEWRIGHT_MAX_WARPS {}\n#include \"{}\"\n\n", warps, kSyclHeaderName);
+}
+
 class SyclDialect final : public Dialect {
  public:
   explicit SyclDialect(Prelude& prelude) : prelude_(prelude) {
@@ -23,20 +46,18 @@ class SyclDialect final : public Dialect {
   }
 
   std::string entry_point(const ir::Kernel& kernel) override {
-    warps_ = std::max(warps_, ceil_div(kernel.threads, 32));
+    kernel_ = &kernel;
     return fmt::format("{} void {}", prelude_.function_qualifiers, kernel.name);
   }
 
   std::string complete(const ir::Function& function, const std::string& definitions) override {
-    const std::string includes =
-        uses_header_
-            ? fmt::format("#define TILEWRIGHT_MAX_WARPS {}\n#include \"{}\"\n", warps_, kSyclHeaderName)
-            : "#include <sycl/sycl.hpp>\n";
-    std::string body = definitions;
-    for (const ir::Kernel& kernel : function.kernels) body += launcher(function, kernel);
+    std::string source = includes(function, definitions) + definitions;
     // A process's SYCL runtime knows kernels by name alone, whichever library holds them.
-    return fmt::format("{}\nnamespace tw_{} {{\n\n{}\n}}  // namespace\n", includes,
-                       sha256(includes + body).substr(0, 16), body);
+    for (const ir::Kernel& kernel : function.kernels) {
+      const std::string digest = sha256(source + std::to_string(kernel.threads)).substr(0, 16);
+      source += launcher(function, kernel, fmt::format("tw_{}_{}", kernel.name, digest));
+    }
+    return source;
   }
 
   // A CPU device takes up to minutes to compile unrolled tiles.
@@ -107,52 +128,36 @@ class SyclDialect final : public Dialect {
 
   std::string statement(const ir::Sync& sync, Operands& /*operands*/) override {
     if (sync.kind == SyncKind::WarpBarrier) return "sycl::group_barrier(tw_item().get_sub_group())";
-    ensure(sync.kind == SyncKind::BlockBarrier && !sync.value.defined(),
-           "a synchronisation has no SYCL spelling");
-    return "sycl::group_barrier(tw_item().get_group())";
+    // Every copy has finished by the next statement.
+    if (sync.kind == SyncKind::CopyCommit || sync.kind == SyncKind::CopyWait) return "";
+    if (sync.kind == SyncKind::BlockBarrier &&
+        (!sync.value.defined() || ir::is_constant(sync.value, kernel_->threads)))
+      return "sycl::group_barrier(tw_item().get_group())";
+    fail_at<CompileError>(
+        kernel_->where,
+        "some of this kernel's warps wait for others, but SYCL has barriers only for one warp and "
+        "for a whole block; use those, or run it with executor=\"sim\"");
   }
 
  private:
-  std::string ptx(std::string_view name) {
-    uses_header_ = true;
-    return fmt::format("tilewright::ptx::{}", name);
-  }
-
-  std::string launcher(const ir::Function& function, const ir::Kernel& kernel) {
-    std::vector<std::string> arguments;
+  std::string launcher(const ir::Function& function, const ir::Kernel& kernel, const std::string& id) {
+    std::string captures;
+    std::vector<std::string> names;
     const auto add = [&](DType type, std::string_view pointer) {
-      arguments.push_back(
-          fmt::format("tw_bits<{}{}>(words[{}])", prelude_.type(type), pointer, arguments.size()));
+      captures += fmt::format("  const auto tw_{0} = tw_bits<{1}{2}>(words[{0}]);\n", names.size(),
+                              prelude_.type(type), pointer);
+      names.push_back(fmt::format("tw_{}", names.size()));
     };
     for (const ir::Parameter& parameter : function.parameters)
       add(parameter.tensor ? parameter.tensor->dtype : parameter.scalar->type, parameter.tensor ? "*" : "");
     for (const Expr& symbol : function.symbols) add(symbol->type, "");
-    std::string captures;
-    std::vector<std::string> names;
-    for (const std::string& argument : arguments) {
-      names.push_back(fmt::format("tw_{}", names.size()));
-      captures += fmt::format("  const auto {} = {};\n", names.back(), argument);
-    }
-    return fmt::format(
-        "\n// `grid` counts blocks along x, y and z. Each word holds one argument in its low bytes.\n"
-        "struct tw_{name};\n"
-        "extern \"C\" void {launcher}(sycl::queue& queue, const std::int64_t* grid, const std::int64_t* "
-        "words) {{\n"
-        "{captures}"
-        "  const sycl::range<3> blocks(grid[2], grid[1], grid[0]), threads(1, 1, {threads});\n"
-        "  queue.parallel_for<tw_{name}>(sycl::nd_range<3>(blocks * threads, threads),\n"
-        "      [=](sycl::nd_item<3>) [[sycl::reqd_sub_group_size(32), sycl::reqd_work_group_size(1, 1, "
-        "{threads})]] {{\n"
-        "        {name}({arguments});\n"
-        "      }});\n}}\n",
-        fmt::arg("name", kernel.name), fmt::arg("launcher", sycl_launcher_name(kernel.name)),
-        fmt::arg("captures", captures), fmt::arg("threads", kernel.threads),
-        fmt::arg("arguments", fmt::format("{}", fmt::join(names, ", "))));
+    return fmt::format(kLauncher, fmt::arg("id", id), fmt::arg("launcher", sycl_launcher_name(kernel.name)),
+                       fmt::arg("captures", captures), fmt::arg("threads", kernel.threads),
+                       fmt::arg("call", fmt::format("{}({})", kernel.name, fmt::join(names, ", "))));
   }
 
   Prelude& prelude_;
-  int64_t warps_ = 1;
-  bool uses_header_ = false;
+  const ir::Kernel* kernel_ = nullptr;
 };
 
 }  // namespace

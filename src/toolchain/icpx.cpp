@@ -101,6 +101,7 @@ std::vector<std::string> sycl_devices() {
 std::vector<std::string> sycl_options(SyclOutput output) {
   std::vector<std::string> options = language_options();
   if (output == SyclOutput::Library) options.insert(options.end(), {"-shared", "-fPIC"});
+  if (output == SyclOutput::Program) options.emplace_back("-pthread");
   const fs::path runtime = fs::path(icpx_info().path).parent_path().parent_path() / "lib";
   options.insert(options.end(), {"-Xlinker", "-rpath", "-Xlinker", runtime});
   return options;

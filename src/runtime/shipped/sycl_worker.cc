@@ -10,6 +10,7 @@
 //
 // An empty error is success. After any other the process ends, since the device may be unfit for use.
 #include <dlfcn.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -18,6 +19,7 @@
 #include <stdexcept>
 #include <string>
 #include <sycl/sycl.hpp>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -25,7 +27,13 @@ namespace {
 using std::int64_t;
 using Launcher = void(sycl::queue& queue, const int64_t* grid, const int64_t* arguments);
 
-/// The process ends with its host.
+/// Also in the middle of a kernel that never ends.
+void end_with_host() {
+  pollfd socket{STDIN_FILENO, POLLRDHUP, 0};
+  while (poll(&socket, 1, -1) <= 0) continue;
+  _exit(0);
+}
+
 template <class Transfer, class Byte>
 void transfer_all(Transfer transfer, Byte* bytes, int64_t size) {
   for (int64_t done = 0; done < size;) {
@@ -146,6 +154,7 @@ void rethrow(const sycl::exception_list& errors) {
 }  // namespace
 
 int main() {
+  std::thread(end_with_host).detach();
   try {
     sycl::queue queue(sycl::default_selector_v, rethrow, sycl::property::queue::in_order());
     serve(queue);
