@@ -10,40 +10,39 @@
 namespace tilewright::emit {
 namespace {
 
-std::string lds_address_function(Prelude& prelude) {
-  return prelude.function("u32", "tw_lds_address", "const void* place",
-                          "return __builtin_amdgcn_readfirstlane(u32(u64((__attribute__((address_space(3))) "
-                          "const void*)place)));");
+/// A pointer to the place itself would be tested for null as it is converted.
+std::string lds_address(const ir::Buffer& tile, const Expr& index, Operands& operands, Prelude& prelude) {
+  const std::string helper =
+      prelude.function("u32", "tw_lds_address", "const void* tile, i32 offset",
+                       "return __builtin_amdgcn_readfirstlane(u32(u64((__attribute__((address_space(3))) "
+                       "const void*)tile)) + offset);");
+  return fmt::format("{}({}, {})", helper, operands.name(tile),
+                     operands.value(index * bytes_of(tile->dtype)));
 }
 
 std::string through_buffer(Prelude& prelude) {
-  const std::string lds = lds_address_function(prelude);
   return prelude.function(
-      "void", "tw_buffer_to_lds", "void* landing, const void* base, i32 offset",
-      fmt::format("const u32 low = __builtin_amdgcn_readfirstlane(u32(u64(base)));\n"
-                  "const u32 high = __builtin_amdgcn_readfirstlane(u32(u64(base) >> 32));\n"
-                  "const u32 __attribute__((ext_vector_type(4))) buffer = {{low, high & 0xffff, 0x7ffffffe, "
-                  "0x27000}};\n"
-                  R"(asm volatile("s_nop 4\n\tbuffer_load_dwordx4 %0, %1, 0 offen lds" : : "v"(offset), )"
-                  R"("s"(buffer), "{{m0}}"({}(landing)) : "memory");)",
-                  lds));
+      "void", "tw_buffer_to_lds", "u32 landing, const void* base, i32 offset",
+      "const u32 low = __builtin_amdgcn_readfirstlane(u32(u64(base)));\n"
+      "const u32 high = __builtin_amdgcn_readfirstlane(u32(u64(base) >> 32));\n"
+      "const u32 __attribute__((ext_vector_type(4))) buffer = {low, high & 0xffff, 0x7ffffffe, 0x27000};\n"
+      R"(asm volatile("s_nop 4\n\tbuffer_load_dwordx4 %0, %1, 0 offen lds" : : "v"(offset), "s"(buffer), )"
+      R"("{m0}"(landing) : "memory");)");
 }
 
 /// A masked lane loads zeros from elsewhere. If it did not load, a wave's count of loads would vary.
 std::string through_pointer(Prelude& prelude) {
-  const std::string lds = lds_address_function(prelude);
   prelude.define("tw_zeros", "static const __attribute__((device, aligned(16))) u32 tw_zeros[4] = {};");
   return prelude.function(
-      "void", "tw_global_to_lds", "void* landing, const void* source, bool inside",
-      fmt::format(R"(asm volatile("s_nop 0\n\tglobal_load_lds_dwordx4 %0, off" : : "v"(inside ? source : )"
-                  R"(tw_zeros), "{{m0}}"({}(landing)) : "memory");)",
-                  lds));
+      "void", "tw_global_to_lds", "u32 landing, const void* source, bool inside",
+      R"(asm volatile("s_nop 0\n\tglobal_load_lds_dwordx4 %0, off" : : "v"(inside ? source : tw_zeros), )"
+      R"("{m0}"(landing) : "memory");)");
 }
 
 }  // namespace
 
 std::string direct_copy(const ir::Move& move, Operands& operands, Prelude& prelude) {
-  const std::string landing = operands.address({move.target.buffer, {move.landing}});
+  const std::string landing = lds_address(move.target.buffer, move.landing, operands, prelude);
   if (move.base.defined()) {
     const std::string helper = through_buffer(prelude);
     const std::string base = operands.address({move.source.buffer, {move.base}});
