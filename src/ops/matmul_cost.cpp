@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "arch/instruction.h"
 #include "numeric/dtype.h"
 
 namespace tilewright::ops {
@@ -42,14 +43,24 @@ constexpr double kCyclesToStartTile = 600;
 
 bool runs_on_fmas(const MatmulProblem& problem) { return problem.exact || problem.a.type == DType::Float64; }
 
+/// Whether asynchronous instructions could read the right operand where it lies, as they take it.
+bool multiplies_in_place(const MatmulProblem& problem, const arch::Target& target) {
+  const Matrix& right = problem.swapped() ? problem.a : problem.b;
+  const bool k_innermost = right.order != (problem.swapped() ? Order::ColumnMajor : Order::RowMajor);
+  const DType type = right.type == DType::Float32 ? DType::TFloat32 : right.type;
+  return std::ranges::any_of(arch::instructions_for(target), [&](const arch::Instruction* instruction) {
+    return instruction->asynchronous && instruction->b_type == type &&
+           (k_innermost || instruction->transposes_shared);
+  });
+}
+
 /// Whether the tile's accumulators leave room in registers for the rest.
 bool fits_registers(const MatmulProblem& problem, Tile tile, const arch::Target& target) {
   const int registers =
       tile.m * tile.n / tile.threads * bytes_of(problem.accumulator()) / 4 * (problem.promote ? 2 : 1);
-  // Without tensor copies the operands pass through registers too, and without any asynchronous copy so do
-  // the next tiles.
+  // Otherwise the operands pass through registers too, and without cp.async so may the next tiles.
   const int quarters =
-      target.has(arch::Feature::TensorCopy) ? 3 : (target.has(arch::Feature::AsyncCopy) ? 2 : 1);
+      multiplies_in_place(problem, target) ? 3 : (target.has(arch::Feature::AsyncCopy) ? 2 : 1);
   return registers <= (target.registers_per_thread + 1) / 4 * quarters &&
          !(runs_on_fmas(problem) && tile.n > 128);
 }

@@ -72,7 +72,6 @@ class Sites {
 
   void add(const ir::Stmt& stmt, ir::Use use, Site site) {
     if (use.buffer->space != ir::Space::Shared) return;
-    if (use.buffer->viewed) pinned.insert({use.buffer, use.buffer->viewed});
     site.bytes = bytes_of(use.buffer->dtype);
     if (stmt.as<ir::Store>() == nullptr && !is_only_loaded(stmt, use.buffer))
       describe(stmt, use.buffer, site);

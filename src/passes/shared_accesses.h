@@ -14,7 +14,7 @@ struct TileTraffic {
 };
 
 /// In order of first use, the shared tiles that may take any layout. That leaves out those with a stated one,
-/// those with views, and those that anything reaches other than by elements and runs, such as TMA and wgmma.
+/// and those that anything reaches other than by elements and runs, such as TMA and wgmma.
 std::vector<std::pair<ir::Buffer, TileTraffic>> sample_shared_accesses(const ir::Block& code,
                                                                        const Context& context);
 

@@ -35,7 +35,8 @@ int64_t brute_force_cycles(const SwizzleProblem& problem, const Offsets& offsets
       std::map<int64_t, std::set<int64_t>> words_by_bank;
       size_t passes = 1;
       for (size_t lane = 0; lane < access.elements.size(); ++lane) {
-        for (int byte = 0; ((group & access.lanes) >> lane & 1) != 0 && byte < access.bytes; byte += std::min(problem.element_bytes, 4)) {
+        for (int byte = 0; ((group & access.lanes) >> lane & 1) != 0 && byte < access.bytes;
+             byte += std::min(problem.element_bytes, 4)) {
           const int64_t element = offsets[access.elements[lane] + byte / problem.element_bytes];
           const int64_t word =
               (element * problem.element_bytes + byte % problem.element_bytes) / access.banks.bank_bytes;
