@@ -67,8 +67,10 @@ bool fits_registers(const MatmulProblem& problem, Tile tile, const arch::Target&
 
 MatmulConfig complete(const MatmulProblem& problem, Tile tile, int64_t tiles_m, int64_t tiles_n,
                       const arch::Target& target) {
-  const bool has_producer = target.has(arch::Feature::TensorCopy);
-  const int reserved = has_producer ? tile.threads / target.lanes * kStagingBytesPerWarp + kBarrierBytes : 0;
+  const bool has_tma = target.has(arch::Feature::TensorCopy);
+  // Operands that lanes read in narrow pieces are copied by cp.async, for the sake of their swizzle.
+  const bool has_producer = has_tma && (problem.exact || multiplies_in_place(problem, target));
+  const int reserved = has_tma ? tile.threads / target.lanes * kStagingBytesPerWarp + kBarrierBytes : 0;
   const int room = (target.shared_bytes_per_block - reserved) / ((tile.m + tile.n) * kRowBytes);
   // Without a producer, latency is hidden by several blocks to a multiprocessor rather than by depth.
   int stages = std::min(room, has_producer && !runs_on_fmas(problem) ? kMostStages : 3);
@@ -76,8 +78,8 @@ MatmulConfig complete(const MatmulProblem& problem, Tile tile, int64_t tiles_m, 
   if (!target.has(arch::Feature::AsyncCopy)) stages = 2;
   // A pair shares its wider operand, and an odd count along the other axis wastes a block in each row.
   const int64_t paired = tile.n > tile.m ? tiles_m : tiles_n;
-  const bool pairs = target.has(arch::Feature::Clusters) && tiles_m * tiles_n > target.multiprocessors &&
-                     (paired % 2 == 0 || paired > 24);
+  const bool pairs = has_producer && target.has(arch::Feature::Clusters) &&
+                     tiles_m * tiles_n > target.multiprocessors && (paired % 2 == 0 || paired > 24);
   return {tile.m, tile.n, kRowBytes / bytes_of(problem.a.type), tile.threads, stages, pairs ? 2 : 1};
 }
 

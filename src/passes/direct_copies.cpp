@@ -1,8 +1,12 @@
 #include "passes/direct_copies.h"
 
+#include <algorithm>
+
 #include "ir/stated_layout.h"
 #include "layout/tiles.h"
+#include "passes/prefetches.h"
 #include "passes/statements.h"
+#include "passes/wide_accesses.h"
 
 namespace tilewright::passes {
 namespace {
@@ -14,6 +18,64 @@ int64_t stage_elements(const ir::Buffer& staged) {
   return ir::has_free_layout(staged) ? staged->stated->elements
                                      : staged->elements() / staged->extents().front();
 }
+
+bool can_be_direct(const ir::Stmt& stmt, const Context& context) {
+  const auto* copy = stmt.as<ir::Copy>();
+  if (copy == nullptr) return false;
+  const auto& [source, target] = *copy;
+  const auto is_loaded = [](const Expr& index) { return !ir::uses_in(index).empty(); };
+  return source.buffer->space == ir::Space::Global && target.buffer->space == ir::Space::Shared &&
+         source.buffer->dtype == target.buffer->dtype && target.buffer->rank() > 0 &&
+         source.buffer->rank() > 0 && is_whole(target) && std::ranges::none_of(source.origin, is_loaded) &&
+         move_width(*copy, context) == width_of(target.buffer);
+}
+
+class AwaitedCopies {
+ public:
+  explicit AwaitedCopies(Context& context) : context_(context) {}
+
+  void run() {
+    rewrite(context_.kernel.body, false);
+    for (const auto& [tile, staged] : staged_) use_stage(context_.kernel.body, tile, staged, ir::constant(0));
+  }
+
+ private:
+  /// What remains in a pipelined loop is better loaded early, into registers.
+  void rewrite(ir::Block& block, bool is_pipelined) {
+    ir::Block out;
+    std::vector<ir::Buffer> in_flight;
+    const auto finish = [&] {
+      if (!in_flight.empty()) append(out, {sync(ir::SyncKind::CopyWait), sync(ir::SyncKind::BlockBarrier)});
+      in_flight.clear();
+    };
+    for (ir::Stmt& stmt : block) {
+      if (!is_pipelined && can_be_direct(stmt, context_)) {
+        const ir::Copy& copy = *stmt.as<ir::Copy>();
+        if (std::ranges::count(in_flight, copy.target.buffer) != 0) finish();
+        in_flight.push_back(copy.target.buffer);
+        append(out, start(copy, stmt.where));
+        continue;
+      }
+      finish();
+      const bool has_stages = stmt.as<ir::For>() != nullptr && stmt.as<ir::For>()->stages >= 2;
+      ir::visit_fields(stmt, {.block = [&](ir::Block& body) { rewrite(body, has_stages); }});
+      out.push_back(std::move(stmt));
+    }
+    finish();
+    block = std::move(out);
+  }
+
+  ir::Block start(const ir::Copy& copy, SourceLocation where) {
+    ir::Buffer& staged = staged_[copy.target.buffer];
+    if (!staged) staged = add_direct_stages(copy.target.buffer, 1, context_);
+    return load_regions({copy.source}, {}, context_, [&](size_t, const ir::Region& source) {
+      return direct_copy(source, staged, ir::constant(0), where, context_);
+    });
+  }
+
+  Context& context_;
+  std::map<ir::Buffer, ir::Buffer> staged_;
+};
 
 }  // namespace
 
@@ -58,6 +120,10 @@ ir::Stmt direct_copy(const ir::Region& source, const ir::Buffer& staged, const E
     return body;
   });
   return step("direct copy", std::move(moves), where);
+}
+
+void copy_the_rest_directly(Context& context) {
+  if (!context.hand_scheduled && context.threads % context.target.lanes == 0) AwaitedCopies(context).run();
 }
 
 }  // namespace tilewright::passes

@@ -18,4 +18,7 @@ int64_t least_direct_moves(const ir::Buffer& staged, const Context& context);
 ir::Stmt direct_copy(const ir::Region& source, const ir::Buffer& staged, const Expr& stage,
                      SourceLocation where, const Context& context);
 
+/// Copies that are in no pipeline also spare the registers, but are waited for at once.
+void copy_the_rest_directly(Context& context);
+
 }  // namespace tilewright::passes

@@ -8,6 +8,7 @@
 
 #include "passes/atomics.h"
 #include "passes/loop_layouts.h"
+#include "passes/prefetches.h"
 #include "passes/staged_stores.h"
 #include "passes/statements.h"
 
@@ -160,14 +161,6 @@ class LoopLowering {
     });
   }
 
-  /// Distinct tensors might be one at run time. The launcher refuses that for a prefetched one.
-  void note_crossing(const ir::Buffer& moved, const std::vector<ir::Use>& crossed, bool moved_writes) const {
-    for (const ir::Use& use : crossed) {
-      if (moved->parameter < 0 || use.buffer->parameter < 0 || (!moved_writes && !use.writes)) continue;
-      context_.function.parameters[moved_writes ? use.buffer->parameter : moved->parameter].prefetched = true;
-    }
-  }
-
   /// A tensor's loads are masked, so they are safe to make even where the program would not.
   void find_loads(const Expr& e, bool always_runs, const std::vector<ir::Use>& earlier) {
     const bool is_lazy = e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
@@ -187,7 +180,9 @@ class LoopLowering {
     StandIn load{{e->buffer, e->args}, pattern_of({e->buffer, e->args}, false)};
     load.access = widest_access(load.pattern, context_);
     if (load.slots() == 1) return;
-    note_crossing(e->buffer, earlier, false);
+    for (const ir::Use& use : earlier) {
+      if (use.writes) note_crossing(use.buffer, e->buffer, context_);
+    }
     loads_.push_back(std::move(load));
   }
 
@@ -215,7 +210,7 @@ class LoopLowering {
         result.staged.emplace(std::move(*staged));
     }
     if (result.slots() == 1) return;
-    note_crossing(store->target.buffer, later, true);
+    for (const ir::Use& use : later) note_crossing(store->target.buffer, use.buffer, context_);
     stores_.push_back(std::move(result));
   }
 

@@ -1,10 +1,9 @@
-#include <numeric>
-
 #include "layout/tiles.h"
 #include "passes/direct_copies.h"
 #include "passes/passes.h"
 #include "passes/prefetches.h"
 #include "passes/statements.h"
+#include "passes/wide_accesses.h"
 
 namespace tilewright::passes {
 namespace {
@@ -12,15 +11,6 @@ namespace {
 using ir::SyncKind;
 
 constexpr int kLeastAsyncBytes = 4;
-
-/// How many consecutive elements one move of the copy can take.
-int move_width(const ir::Copy& copy, const Context& context) {
-  const auto& [source, target] = copy;
-  if (source.extents.back() != target.extents.back()) return 1;
-  const int64_t aligned = std::gcd(context.alignment(source.buffer) / bytes_of(source.buffer->dtype),
-                                   context.aligned_run(target.buffer));
-  return static_cast<int>(std::gcd(aligned, std::gcd(source.extents.back(), source.origin.back()->multiple)));
-}
 
 struct EarlyCopy {
   Prefetch prefetch;
@@ -148,6 +138,7 @@ void pipeline_copies(Context& context) {
     ir::For& loop = *stmt.as<ir::For>();
     return holds_pipeline(loop) ? ir::Block{} : pipeline(loop, context);
   });
+  if (is_direct(context)) copy_the_rest_directly(context);
 }
 
 }  // namespace tilewright::passes

@@ -70,12 +70,16 @@ class Specializer {
 
   void consider(const ir::For& loop, const std::vector<Expr>& control) {
     std::vector<Prefetch> chosen;
-    for (Prefetch& prefetch : find_prefetches(loop, context_)) {
+    std::vector<Prefetch> prefetches = find_prefetches(loop, context_);
+    // The consumers must then copy and meet in every iteration, and a producer would only take their
+    // registers.
+    const bool needs_solver = context_.options.schedule.warp_specialize != true &&
+                              std::ranges::any_of(prefetches, [&](const Prefetch& prefetch) {
+                                return operands_need_solver(prefetch.copy.target.buffer, context_);
+                              });
+    for (Prefetch& prefetch : prefetches) {
       std::string obstacle = tensor_load_obstacle(prefetch.copy, context_);
-      if (obstacle.empty() && context_.options.schedule.warp_specialize != true &&
-          operands_need_solver(prefetch.copy.target.buffer, context_)) {
-        obstacle = "a gemm would read TMA's swizzle with bank conflicts";
-      }
+      if (obstacle.empty() && needs_solver) obstacle = "a gemm would read TMA's swizzle with bank conflicts";
       std::vector<Expr>& origin = prefetch.copy.source.origin;
       for (Expr& index : origin) index = for_producer(index);
       if (!std::ranges::all_of(origin, &Expr::defined) || !std::ranges::all_of(control, &Expr::defined)) {

@@ -106,6 +106,14 @@ WideAccess widest_access(const AccessPattern& pattern, const Context& context) {
   return {Kind::Vector, vector};
 }
 
+int move_width(const ir::Copy& copy, const Context& context) {
+  const auto& [source, target] = copy;
+  if (source.extents.back() != target.extents.back()) return 1;
+  const int64_t aligned = std::gcd(context.alignment(source.buffer) / bytes_of(source.buffer->dtype),
+                                   context.aligned_run(target.buffer));
+  return static_cast<int>(std::gcd(aligned, std::gcd(source.extents.back(), source.origin.back()->multiple)));
+}
+
 ir::Stmt move_slots(const AccessPattern& pattern, WideAccess access, const Expr& slot,
                     const ir::Access& registers, const Context& context) {
   if (access.kind == Kind::Columns) return read_columns(pattern, access.slots, slot, registers, context);

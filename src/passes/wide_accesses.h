@@ -30,6 +30,9 @@ struct AccessPattern {
 
 WideAccess widest_access(const AccessPattern& pattern, const Context& context);
 
+/// How many consecutive elements one move can take, in a copy from a tensor to a whole shared tile.
+int move_width(const ir::Copy& copy, const Context& context);
+
 /// Moves the `access.slots` slots from `slot` on; `registers` is where the first of them is kept.
 ir::Stmt move_slots(const AccessPattern& pattern, WideAccess access, const Expr& slot,
                     const ir::Access& registers, const Context& context);

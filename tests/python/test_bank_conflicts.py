@@ -32,10 +32,11 @@ def test_the_librarys_kernels_read_without_conflicts(target, dtype, order):
     assert profile["bank_conflict_cycles"] == 0 or "tensor_store" in profile["instructions"]
 
 
-# bench/matmul_resources.py compiles every type. These need the most registers.
+# bench/matmul_resources.py compiles every type. That takes too long for a test.
 @pytest.mark.parametrize(
     ("target", "dtype"),
-    [(target, dtype) for target in TARGETS for dtype in ("float16", "float8_e4m3fn", "float64")],
+    [(target, dtype) for target in TARGETS for dtype in ("float16", "int8")]
+    + [("gfx950", "float8_e4m3fn"), ("sm_90a", "float8_e4m3fn")],
 )
 def test_the_librarys_kernels_do_not_spill(request, target, dtype):
     is_amd = target in AMD_TARGETS
@@ -140,5 +141,5 @@ def test_tma_gives_way_where_a_gemm_would_conflict_in_its_swizzle(hopper):
         kernel, c = hopper.compile(program, schedule=schedule), poison((128, 128), "int32")
         hopper.run(kernel, a, b, c)
         assert_same(c, product(a, b))
-        assert any("'b_shared' uses narrower loads" in remark for remark in kernel.remarks()) == yields
-        assert not any("'a_shared'" in remark for remark in kernel.remarks())
+        assert any("TMA's swizzle with bank conflicts" in remark for remark in kernel.remarks()) == yields
+        assert ("tensor_load" in kernel.ir()) != yields

@@ -78,6 +78,34 @@ def test_deeper_pipelines_wait_only_for_the_oldest_loads(gfx950, stages, steps):
         assert f"vmcnt({(stages - 2) * 8})" in loop
 
 
+@pytest.mark.parametrize("stages", [0, 1])
+def test_copies_outside_a_pipeline_are_direct_too(gfx950, stages):
+    kernel, profile = check_gemm(gfx950, 80, 112, 272, "float8_e4m3fn", tile=(64, 64, 128), stages=stages)
+    assert is_direct(kernel)
+    assert profile["bank_conflict_cycles"] == 0
+    assert is_direct(check_pass_through(gfx950, LAYOUTS["rotated"], stages=stages))
+
+
+def test_a_tile_that_is_copied_twice_and_then_changed_keeps_the_order(gfx950):
+    @T.prim_func
+    def main(A: T.Tensor((2, 1000), "int32"), Out: T.Tensor((512,), "int32")):
+        with T.Kernel(1, threads=128):
+            tile = T.alloc_shared((512,), "int32")
+            T.fill(tile, 5)
+            T.copy(A[0, 0:512], tile)
+            T.copy(A[1, 600:1112], tile)
+            for i in T.Parallel(256):
+                tile[i] += tile[511 - i]
+            T.copy(tile, Out)
+
+    a, out = integers((2, 1000), "int32", low=-100, high=100), poison((512,), "int32")
+    kernel = gfx950.compile(main)
+    gfx950.run(kernel, a, out)
+    row = np.pad(a[1, 600:], (0, 112))
+    assert_same(out, np.concatenate([row[:256] + row[:255:-1], row[256:]]))
+    assert is_direct(kernel)
+
+
 @pytest.mark.parametrize(("tile", "threads"), [((48, 112, 32), 64), ((16, 48, 96), 192), ((16, 16, 16), 256)])
 def test_tiles_that_the_threads_do_not_divide(gfx950, tile, threads):
     kernel, _ = check_gemm(gfx950, 50, 120, 400, tile=tile, threads=threads, stages=3)

@@ -69,6 +69,15 @@ TEST(SimMemory, GuardedLoadsGiveZerosAndGuardedStoresAreSkipped) {
   for (int i = 0; i < 128; ++i) EXPECT_EQ(out[i], i < 40 ? in[i] : i < 80 ? 0 : 7);
 }
 
+TEST(SimMemory, ADirectCopysLanesLandSideBySide) {
+  TestKernel k(64, "gfx950");
+  std::vector<int> in(256);
+  const ir::Buffer x = k.tensor("x", Int32, in);
+  const ir::Move swapped{
+      at(x, lane() * 4), at(k.shared("tile", Int32, 256), (lane() ^ 1) * 4), 4, {}, true, {}, i32(0)};
+  EXPECT_TRUE(k.faults({{swapped}}, {"tile[4]", "side by side from 0"}));
+}
+
 TEST(SimMemory, AsynchronousMovesLandOnlyWhenTheirOwnThreadWaitsForTheirGroup) {
   TestKernel k(32);
   std::vector<int> in = random_bits<int>(96);
