@@ -1,12 +1,9 @@
 #include "compiler/kernel_report.h"
 
-#include <cerrno>
-#include <fstream>
-#include <system_error>
-
 #include "compiler/kernel_state.h"
 #include "report/report.h"
 #include "support/diagnostics.h"
+#include "support/write_whole.h"
 
 namespace tilewright {
 namespace {
@@ -33,13 +30,7 @@ std::string compiler::report_element(const Kernel& kernel) {
 void Kernel::report(const std::string& path) const {
   if (path.find('\0') != std::string::npos)
     fail<ArgumentError>("a report's path cannot hold a null character");
-  const std::string page = report::to_page(subject_of(*state_));
-  std::ofstream file(path, std::ios::binary);
-  if (file << page) file.close();
-  if (!file) {
-    fail<ArgumentError>("cannot write the report to \"{}\": {}", path,
-                        std::generic_category().message(errno));
-  }
+  write_whole(path, {report::to_page(subject_of(*state_))}, /*overwrite=*/true);
 }
 
 }  // namespace tilewright

@@ -3,18 +3,27 @@
 namespace tilewright::runtime {
 namespace {
 
-sim::Value value_of(const Call& call, int slot) {
+sim::Value value_of(const Call& call, int slot, bool check) {
   if (!call.signature->slots[slot].is_tensor) return {.bits = static_cast<uint64_t>(call.values[slot])};
-  const Range offsets = call.tensor(slot).offsets();
-  return {
+  const Strided tensor = call.tensor(slot);
+  const Range offsets = tensor.offsets();
+  sim::Value value{
       .data = reinterpret_cast<std::byte*>(call.values[slot]), .first = offsets.first, .last = offsets.last};
+  for (const Axis& axis : tensor.axes) {
+    value.shape.push_back(axis.extent);
+    value.strides.push_back(axis.stride);
+  }
+  if (check && call.signature->slots[slot].output)
+    value.written = std::make_shared<std::vector<bool>>(offsets.size() * tensor.element_bytes);
+  return value;
 }
 
 }  // namespace
 
 void simulate(const Plan& plan, const ir::Function& lowered, const arch::Target& target, const Call& call,
               sim::Launch settings) {
-  for (int slot = 0; slot < std::ssize(call.values); ++slot) settings.values.push_back(value_of(call, slot));
+  for (int slot = 0; slot < std::ssize(call.values); ++slot)
+    settings.values.push_back(value_of(call, slot, settings.check));
   for (std::size_t i = 0; i < plan.launches.size(); ++i) {
     const LaunchPlan& launch = plan.launches[i];
     const std::optional<Grid> grid = grid_of(launch, call, target.multiprocessors);

@@ -61,19 +61,24 @@ void atomic(Warp& warp) {
   const Use use = statement.kind == AtomicKind::Load ? Use::Read : Use::Write;
   const Update update(statement);
 
-  RaceDetector* const detector = statement.order == MemoryOrder::Relaxed ? nullptr : warp.cluster().detector;
-  if (detector != nullptr && statement.order != MemoryOrder::Acquire)
-    detector->arrive(warp, *warp.block, warp.block->released);
+  RaceDetector* const detector = detector_for(warp, operation.target);
+  const bool orders = detector != nullptr && statement.order != MemoryOrder::Relaxed;
+  const bool acquires = orders && statement.order != MemoryOrder::Release;
+  if (acquires) detector->acquire(warp, warp.block->released);
   for_lanes(warp.active, [&](int lane) {
     std::byte* place = memory + address_of(warp, lane, operation.target, {bytes, bytes}, use);
+    if (detector != nullptr)
+      detector->atomic(warp, lane, bytes_at(warp, operation.target, place, bytes), statement);
     for (const Register value : operation.coordinates) {
       warp.registers[operation.out.at + lane] =
           update.apply(place, warp.read(value, lane), warp.read(operation.a, lane));
       place += array.element_bytes;
     }
   });
-  if (detector != nullptr && statement.order != MemoryOrder::Release)
-    detector->acquire(warp, warp.block->released);
+  if (orders && statement.order != MemoryOrder::Acquire)
+    detector->arrive(warp, *warp.block, warp.block->released);
+  // A lane also acquires from those before it in the warp.
+  if (acquires) detector->acquire(warp, warp.block->released);
 }
 
 }  // namespace tilewright::sim

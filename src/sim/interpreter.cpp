@@ -89,7 +89,7 @@ void leave(Warp& warp) {
   if (const PendingBox* const box = warp.stores.oldest()) {
     fail_at<KernelError>(box->operation->where, "{} exits while this store may still be reading {}",
                          describe(warp, lane_bit(box->lane)),
-                         describe(*box->operation->target.array, box->address));
+                         describe(warp.cluster(), *box->operation->target.array, box->address));
   }
   warp.exited = true;
   if (--warp.block->running_warps > 0) return;

@@ -26,8 +26,13 @@ std::string describe(SourceLocation where) {
   return where.line == 0 ? "an unknown line" : fmt::format("{}:{}", where.file, where.line);
 }
 
-std::string describe(const Array& array, int64_t address) {
-  return fmt::format("{}[{}]", array.buffer->name, floor_div(address - array.offset, array.element_bytes));
+std::string since_allocation(SourceLocation where) {
+  return where.line == 0 ? "" : " since its allocation at " + describe(where);
+}
+
+std::string_view verb_for(bool writes, bool atomic) {
+  if (atomic) return writes ? "atomically updates" : "atomically reads";
+  return writes ? "writes" : "reads";
 }
 
 void require_full_warp(const Warp& warp, std::string_view what) {

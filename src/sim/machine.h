@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sim/code.h"
+#include "sim/element_names.h"
 #include "sim/race_detector.h"
 #include "support/diagnostics.h"
 
@@ -136,6 +137,7 @@ struct MBarrier {
 };
 
 struct Cluster;
+class RegisterChecker;
 
 struct Warp {
   Block* block = nullptr;
@@ -163,11 +165,15 @@ struct Warp {
   /// The active lanes where `condition` holds.
   Mask where(Register condition) const;
   Cluster& cluster() const;
+  /// In its block.
+  int thread(int lane) const;
 };
 
 struct Block {
   Cluster* cluster = nullptr;
   int rank = 0;
+  /// In the order of the grid, and along each of its axes.
+  int64_t number = 0;
   std::array<int64_t, 3> position{};
   std::byte* shared = nullptr;
   std::vector<Warp> warps;
@@ -184,10 +190,18 @@ struct Block {
 
 /// What every cluster of a launch runs.
 struct Job {
+  const ir::Function& function;
   const ir::Kernel& kernel;
   const arch::Target& target;
   const Launch& launch;
   const Code& code;
+  /// Null unless the launch is checked.
+  GlobalHistory* history = nullptr;
+
+  std::array<int64_t, 3> position_of(int64_t block) const {
+    const std::array<int64_t, 3>& grid = launch.grid;
+    return {block % grid[0], block / grid[0] % grid[1], block / grid[0] / grid[1]};
+  }
 };
 
 struct Counters {
@@ -203,11 +217,13 @@ struct Cluster : Job {
   /// Each is null unless the launch asks for it.
   Counters* counters = nullptr;
   RaceDetector* detector = nullptr;
+  RegisterChecker* registers = nullptr;
   /// Room for a matrix instruction's dense operands.
   std::vector<std::byte> matrices;
 };
 
 inline Cluster& Warp::cluster() const { return *block->cluster; }
+inline int Warp::thread(int lane) const { return index * cluster().target.lanes + lane; }
 
 /// "block (1, 0, 0)".
 std::string describe(const Block& block);
@@ -215,8 +231,10 @@ std::string describe(const Block& block);
 std::string describe(const Warp& warp, Mask lanes);
 /// "kernel.py:12".
 std::string describe(SourceLocation where);
-/// "tile[130]", for the element at that byte of shared memory or of a frame.
-std::string describe(const Array& array, int64_t address);
+/// " since its allocation at kernel.py:12", or nothing.
+std::string since_allocation(SourceLocation where);
+/// "reads", "atomically updates" and so on.
+std::string_view verb_for(bool writes, bool atomic);
 
 /// Throws KernelError for what those lanes of the warp are doing now. The message goes on from their names.
 template <class... Args>

@@ -46,8 +46,9 @@ MBarrier& find_mbarrier(const Warp& warp, int lane, const Place& place, Block& b
   const auto found = block.mbarriers.find(address);
   const bool exists = found != block.mbarriers.end();
   if (!exists || std::memcmp(block.shared + address, &kIntact, sizeof kIntact) != 0) {
-    fault(warp, lane_bit(lane), "uses mbarrier {} of {}, which {}", describe(*place.array, address),
-          describe(block), exists ? "has been overwritten" : "is not initialised");
+    fault(warp, lane_bit(lane), "uses mbarrier {} of {}, which {}",
+          describe(warp.cluster(), *place.array, address), describe(block),
+          exists ? "has been overwritten" : "is not initialised");
   }
   if (RaceDetector* const detector = warp.cluster().detector) {
     detector->read(warp, lane_bit(lane), {&block, place.array, address, kExtent.bytes});
@@ -62,7 +63,7 @@ void init_mbarriers(Warp& warp, int64_t count) {
     MBarrier& barrier = warp.block->mbarriers[address];
     if (!barrier.loads.empty()) {
       fault(warp, lane_bit(lane), "initialises mbarrier {} while the copy at {} has yet to report to it",
-            describe(*place.array, address), describe(barrier.loads[0].operation->where));
+            describe(warp.cluster(), *place.array, address), describe(barrier.loads[0].operation->where));
     }
     if (RaceDetector* const detector = warp.cluster().detector) {
       detector->write(warp, lane_bit(lane), {warp.block, place.array, address, kExtent.bytes}, &kIntact);
@@ -123,8 +124,8 @@ std::string describe_phase_wait(const Warp& warp) {
     const MBarrier& barrier = warp.block->mbarriers.at(address);
     if (has_passed(barrier, parity)) return;
     text = fmt::format("parity {} of mbarrier {}, whose phase {} lacks {} of {} arrivals and {} bytes",
-                       parity, describe(*place.array, address), barrier.phase, barrier.arrivals,
-                       barrier.count, barrier.bytes);
+                       parity, describe(warp.cluster(), *place.array, address), barrier.phase,
+                       barrier.arrivals, barrier.count, barrier.bytes);
   });
   return text;
 }
@@ -135,7 +136,7 @@ void check_loads_landed(const Block& block) {
     const PendingBox& box = barrier.loads[0];
     fail_at<KernelError>(box.operation->where,
                          "{} exits without waiting for this copy into {}, started by {}", describe(block),
-                         describe(*box.operation->target.array, box.address),
+                         describe(*block.cluster, *box.operation->target.array, box.address),
                          describe(*box.warp, lane_bit(box.lane)));
   }
 }

@@ -4,6 +4,7 @@
 
 #include "arch/bank_conflicts.h"
 #include "sim/mma.h"
+#include "sim/register_checker.h"
 
 namespace tilewright::sim {
 namespace {
@@ -57,6 +58,14 @@ class Addressing {
   int64_t last_;
 };
 
+void note_registers(Warp& warp, Mask lanes, const Array& array, int64_t address, int64_t bytes, Use use) {
+  if (array.watched) touch_registers(warp, array, address, bytes, use);
+  RegisterChecker* const checker = warp.cluster().registers;
+  if (checker == nullptr) return;
+  if (use == Use::Read) return checker->read(warp, lanes, array, address, bytes);
+  checker->write(warp, lanes, address, bytes);
+}
+
 /// The common access to registers: the same element in every lane of a whole warp. Returns lane 0's bytes, or
 /// null if this is not such an access.
 std::byte* locate_column(Warp& warp, const Place& place, Use use) {
@@ -66,7 +75,7 @@ std::byte* locate_column(Warp& warp, const Place& place, Use use) {
     return nullptr;
   }
   const int64_t address = Addressing(warp, place, {array.element_bytes, 1}, use)(0);
-  if (array.watched) touch_registers(warp, array, address, array.element_bytes, use);
+  note_registers(warp, warp.active, array, address, array.element_bytes, use);
   return warp.frames + address;
 }
 
@@ -83,17 +92,17 @@ void for_column(const Warp& warp, std::byte* column, F visit) {
 
 void locate_local(Warp& warp, const Place& place, Mask lanes, Extent extent, Use use, Pointers& pointers) {
   const Addressing address_in(warp, place, extent, use);
-  const auto column_of = [&](int lane) {
-    const int64_t address = address_in(lane);
-    if (place.array->watched) touch_registers(warp, *place.array, address, extent.bytes, use);
+  const auto column_of = [&](Mask alike) {
+    const int64_t address = address_in(std::countr_zero(alike));
+    note_registers(warp, alike, *place.array, address, extent.bytes, use);
     return warp.frames + address;
   };
   if (place.index.uniform() && lanes != 0) {
-    for_column(warp, column_of(std::countr_zero(lanes)),
-               [&](int lane, std::byte* bytes) { pointers[lane] = bytes; });
+    for_column(warp, column_of(lanes), [&](int lane, std::byte* bytes) { pointers[lane] = bytes; });
   } else {
-    for_lanes(lanes,
-              [&](int lane) { pointers[lane] = column_of(lane) + lane * warp.cluster().code.frame_bytes; });
+    for_lanes(lanes, [&](int lane) {
+      pointers[lane] = column_of(lane_bit(lane)) + lane * warp.cluster().code.frame_bytes;
+    });
   }
 }
 
@@ -117,19 +126,11 @@ void locate(Warp& warp, const Place& place, Mask lanes, Extent extent, Use use, 
   }
 }
 
-RaceDetector* detector_for(const Warp& warp, const Place& place) {
-  return place.array->space == Space::Shared ? warp.cluster().detector : nullptr;
-}
-
-SharedBytes shared_bytes(const Warp& warp, const Place& place, const std::byte* start, int64_t bytes) {
-  return {warp.block, place.array, start - warp.block->shared, bytes};
-}
-
 void note_reads(const Warp& warp, const Place& place, Mask lanes, const Pointers& pointers, int bytes) {
   RaceDetector* const detector = detector_for(warp, place);
   if (detector == nullptr) return;
   for_lanes(lanes, [&](int lane) {
-    detector->read(warp, lane_bit(lane), shared_bytes(warp, place, pointers[lane], bytes));
+    detector->read(warp, lane_bit(lane), bytes_at(warp, place, pointers[lane], bytes));
   });
 }
 
@@ -155,7 +156,7 @@ void write_lanes(Warp& warp, const Place& place, Mask lanes, int bytes, F&& sour
     for_lanes(lanes, [&](int lane) {
       const void* const source = source_of(lane);
       if (detector != nullptr) {
-        detector->write(warp, lane_bit(lane), shared_bytes(warp, place, targets[lane], size), source);
+        detector->write(warp, lane_bit(lane), bytes_at(warp, place, targets[lane], size), source);
       }
       std::memmove(targets[lane], source, size);
     });
@@ -230,8 +231,10 @@ void start_moves(Warp& warp, int bytes, Mask loading, const Pointers& sources) {
                      kNoTicket};
     if (detector != nullptr) {
       move.ticket = detector->start();
-      detector->start_copy(warp, lane, shared_bytes(warp, place, move.target, bytes), move.ticket,
-                           move.source);
+      if (const Place& source = warp.operation->source;
+          move.source != nullptr && detector->watches(*source.array))
+        detector->read(warp, lane_bit(lane), bytes_at(warp, source, move.source, bytes), move.ticket);
+      detector->start_copy(warp, lane, bytes_at(warp, place, move.target, bytes), move.ticket, move.source);
     }
     with_size(bytes, [&](auto size) { std::memset(move.target, kPoison, size); });
     warp.moves.add(lane, move);
@@ -255,7 +258,7 @@ void load_matrix(const Warp& warp, bool transpose, int64_t number, const Pointer
   for (int64_t row = 0; row < 8; ++row) {
     const std::byte* const source = rows[number * 8 + row];
     if (RaceDetector* const detector = warp.cluster().detector) {
-      detector->read(warp, warp.active, shared_bytes(warp, warp.operation->target, source, 16));
+      detector->read(warp, warp.active, bytes_at(warp, warp.operation->target, source, 16));
     }
     std::memcpy(&matrix[row * 8], source, 16);
   }
@@ -271,7 +274,7 @@ void store_matrix(const Warp& warp, bool transpose, int64_t number, const Pointe
   for (int64_t row = 0; row < 8; ++row) {
     std::byte* const target = rows[number * 8 + row];
     if (RaceDetector* const detector = warp.cluster().detector) {
-      detector->write(warp, warp.active, shared_bytes(warp, warp.operation->target, target, 16),
+      detector->write(warp, warp.active, bytes_at(warp, warp.operation->target, target, 16),
                       &matrix[row * 8]);
     }
     std::memcpy(target, &matrix[row * 8], 16);
@@ -279,6 +282,17 @@ void store_matrix(const Warp& warp, bool transpose, int64_t number, const Pointe
 }
 
 }  // namespace
+
+RaceDetector* detector_for(const Warp& warp, const Place& place) {
+  RaceDetector* const detector = warp.cluster().detector;
+  return detector != nullptr && detector->watches(*place.array) ? detector : nullptr;
+}
+
+Bytes bytes_at(const Warp& warp, const Place& place, const std::byte* start, int64_t bytes) {
+  if (place.array->space == Space::Global)
+    return {nullptr, place.array, reinterpret_cast<intptr_t>(start), bytes};
+  return {warp.block, place.array, start - warp.block->shared, bytes};
+}
 
 int64_t address_of(const Warp& warp, int lane, const Place& place, Extent extent, Use use) {
   return Addressing(warp, place, extent, use)(lane);
@@ -325,7 +339,7 @@ void move(Warp& warp) {
   const int bytes = move.count * operation.source.array->element_bytes;
   Pointers sources;
   locate(warp, operation.source, loading, {bytes, bytes}, Use::Read, sources);
-  note_reads(warp, operation.source, loading, sources, bytes);
+  if (!move.asynchronous) note_reads(warp, operation.source, loading, sources, bytes);
   if (move.transposing) return transposing_read(warp, move.count, sources);
   if (move.landing.defined()) require_side_by_side(warp, move.count);
   if (move.asynchronous) return start_moves(warp, bytes, loading, sources);

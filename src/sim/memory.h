@@ -17,6 +17,11 @@ struct Extent {
 /// misaligned.
 int64_t address_of(const Warp& warp, int lane, const Place& place, Extent extent, Use use);
 
+/// Null unless the checker is on and needs to hear of accesses to that place.
+RaceDetector* detector_for(const Warp& warp, const Place& place);
+/// Those at `start`, which is in shared or global memory.
+Bytes bytes_at(const Warp& warp, const Place& place, const std::byte* start, int64_t bytes);
+
 void load(Warp& warp);
 void store(Warp& warp);
 void move(Warp& warp);

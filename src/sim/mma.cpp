@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "sim/mma_operands.h"
+#include "sim/register_checker.h"
 
 namespace tilewright::sim {
 namespace {
@@ -108,7 +109,9 @@ void require_idle(const Warp& warp, const Array& array, int64_t address, int64_t
     const bool reading = !statement_of(mma).a.shared && overlap(address, bytes, mma.a, plan.a.bytes());
     if (overlap(address, bytes, mma.d, plan.d.bytes()) || (reading && use == Use::Write)) {
       fault(warp, warp.active, "{} {} before waiting for the matrix instruction at {}, which uses it",
-            use == Use::Read ? "reads" : "writes", describe(array, address), describe(mma.operation->where));
+            use == Use::Read ? "reads" : "writes",
+            describe(warp.cluster(), array, address, warp.thread(warp.first_active())),
+            describe(mma.operation->where));
     }
   }
 }
@@ -120,7 +123,7 @@ void require_fenced(const Warp& warp, const Array& array, int64_t address, int64
   for (int64_t byte = address; byte < address + bytes; ++byte) {
     if (const Operation* const access = warp.mmas.unfenced[byte]) {
       fault(warp, warp.active, "gives {} to an asynchronous Mma with no MmaFence since the access at {}",
-            describe(array, byte), describe(access->where));
+            describe(warp.cluster(), array, byte, warp.thread(0)), describe(access->where));
     }
   }
 }
@@ -133,14 +136,14 @@ void claim_rows(const Warp& warp, const Array& array, const DescribedMatrix& mat
     fault(warp, warp.active,
           "starts a matrix at {}, byte {} of shared memory, which is not in the first 128 bytes of a {}-byte "
           "swizzle pattern",
-          describe(array, matrix.start), matrix.start, swizzle * 8);
+          describe(warp.cluster(), array, matrix.start), matrix.start, swizzle * 8);
   }
   const int64_t end = array.offset + (array.last + 1) * array.element_bytes;
   RaceDetector* const detector = warp.cluster().detector;
   matrix.for_chunks(first, count, [&](int64_t address, int /*row*/, int /*column*/) {
     if (address < array.offset || address + 16 > end) {
       fault(warp, warp.active, "gives a matrix instruction {}, outside its elements 0 to {}",
-            describe(array, address), array.last);
+            describe(warp.cluster(), array, address), array.last);
     }
     if (detector != nullptr)
       detector->start_read(warp, warp.active, {warp.block, &array, address, 16}, ticket);
@@ -202,6 +205,18 @@ void retire(Warp& warp, Warpgroup& group, int64_t end) {
   for (; std::ranges::none_of(warps, needed); ++group.forgotten) group.mmas.pop_front();
 }
 
+void check_initialised(const Warp& warp, const PendingMma& mma, RegisterChecker& checker) {
+  const Operation& operation = *mma.operation;
+  const auto read = [&](const Place& place, int64_t address, const FragmentMap& map) {
+    if (place.array->space == ir::Space::Local)
+      checker.read(warp, warp.active, *place.array, address, map.bytes());
+  };
+  read(operation.source, mma.a, operation.plan->a);
+  read(operation.other, mma.b, operation.plan->b);
+  if (mma.accumulate) read(operation.target, mma.d, operation.plan->d);
+  checker.write(warp, warp.active, mma.d, operation.plan->d.bytes());
+}
+
 }  // namespace
 
 void mma(Warp& warp) {
@@ -216,6 +231,7 @@ void mma(Warp& warp) {
       .d = operand_address(warp, operation.target, plan.d, Use::Write),
       .accumulate = !asynchronous || require_uniform(warp, operation.a, "whether to accumulate") != 0,
       .ticket = kNoTicket};
+  if (RegisterChecker* const checker = warp.cluster().registers) check_initialised(warp, mma, *checker);
   if (asynchronous) return issue(warp, mma);
 
   const auto touch = [&](const Place& place, int64_t address, const FragmentMap& map, Use use) {

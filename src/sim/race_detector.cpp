@@ -30,9 +30,12 @@ void merge(Signal& into, const Signal& from) {
 }
 
 /// Names the first of `which` among the 16 bytes around the access.
-std::string element_of(const SharedBytes& bytes, unsigned which, const Warp& accessor) {
-  const std::string element = describe(*bytes.array, bytes.address / 16 * 16 + std::countr_zero(which));
-  return bytes.block == accessor.block ? element : fmt::format("{} of {}", element, describe(*bytes.block));
+std::string element_of(const Bytes& bytes, unsigned which, const Warp& accessor) {
+  const std::string element =
+      describe(accessor.cluster(), *bytes.array, bytes.address / 16 * 16 + std::countr_zero(which));
+  return bytes.block == nullptr || bytes.block == accessor.block
+             ? element
+             : fmt::format("{} of {}", element, describe(*bytes.block));
 }
 
 Mask first_of(Mask lanes) { return lane_bit(std::countr_zero(lanes)); }
@@ -40,12 +43,19 @@ Mask first_of(Mask lanes) { return lane_bit(std::countr_zero(lanes)); }
 }  // namespace
 
 RaceDetector::RaceDetector(const Cluster& cluster)
-    : views_(cluster.blocks.size() * cluster.blocks[0].warps.size()),
+    : cluster_(cluster),
+      views_(cluster.blocks.size() * cluster.blocks[0].warps.size()),
       lines_(cluster.blocks.size(), std::vector<Line>(ceil_div(cluster.kernel.shared_bytes, 128) * 8)),
       visits_(cluster.blocks.size()),
-      clocks_(static_cast<int>(views_.size())) {}
+      device_clock_(static_cast<int>(views_.size())),
+      clocks_(device_clock_ + 1) {}
 
-RaceDetector::Access RaceDetector::access_by(const Warp& warp, Mask lanes, const SharedBytes& bytes,
+bool RaceDetector::watches(const Array& array) const {
+  if (array.space != ir::Space::Global) return array.space == ir::Space::Shared;
+  return cluster_.history->may_change(array) || cluster_.launch.values[array.buffer->parameter].written;
+}
+
+RaceDetector::Access RaceDetector::access_by(const Warp& warp, Mask lanes, const Bytes& bytes,
                                              Ticket ticket) const {
   return {.warp = &warp,
           .operation = warp.operation,
@@ -55,11 +65,14 @@ RaceDetector::Access RaceDetector::access_by(const Warp& warp, Mask lanes, const
           .ticket = ticket,
           .bytes = static_cast<uint16_t>(((1U << bytes.bytes) - 1) << bytes.address % 16),
           .writes = false,
-          .needs_fence = false};
+          .needs_fence = false,
+          .atomic = false,
+          .acquired = time_on(views_[warp.id].signal.heard, device_clock_) > 0};
 }
 
-RaceDetector::Line& RaceDetector::line_of(const SharedBytes& bytes) {
-  return lines_[bytes.block->rank][bytes.address / 16];
+RaceDetector::Line& RaceDetector::line_of(const Bytes& bytes) {
+  return bytes.block == nullptr ? global_lines_[bytes.address / 16]
+                                : lines_[bytes.block->rank][bytes.address / 16];
 }
 
 RaceDetector::Stamp RaceDetector::stamp_of(const Access& access) const {
@@ -67,60 +80,89 @@ RaceDetector::Stamp RaceDetector::stamp_of(const Access& access) const {
 }
 
 bool RaceDetector::precedes(const Access& earlier, const Access& later) const {
+  // A block that only pads its cluster repeats its neighbour's reads, and discards what it computes.
+  if (earlier.array->space == ir::Space::Global && earlier.warp->block != later.warp->block &&
+      earlier.writes != later.writes)
+    return true;
   const Stamp stamp = stamp_of(earlier);
   if (stamp.clock < 0) return false;
   if (stamp.clock == later.warp->id && earlier.lanes == later.lanes) return true;
   return stamp.time <= time_on(views_[later.warp->id].signal.heard, stamp.clock);
 }
 
-void RaceDetector::report_race(const Access& earlier, const Access& later, const SharedBytes& bytes) const {
+void RaceDetector::report_race(const Access& earlier, const Access& later, const Bytes& bytes) const {
   const Mask others = earlier.warp == later.warp ? earlier.lanes & ~later.lanes : earlier.lanes;
   const char* const kind = earlier.writes ? "write" : "read";
   const bool unfinished = earlier.ticket != kNoTicket && stamp_of(earlier).clock != earlier.warp->id;
   fault(*later.warp, later.lanes, "{} {}, in a race with the {}{} of {} by {} at {}; {}",
-        later.writes ? "writes" : "reads", element_of(bytes, earlier.bytes & later.bytes, *later.warp),
-        earlier.ticket == kNoTicket ? "" : "asynchronous ", kind, earlier.array->buffer->name,
-        describe(*earlier.warp, first_of(others != 0 ? others : earlier.lanes)),
+        verb_for(later.writes, later.atomic), element_of(bytes, earlier.bytes & later.bytes, *later.warp),
+        earlier.atomic ? "atomic " : (earlier.ticket == kNoTicket ? "" : "asynchronous "), kind,
+        earlier.array->buffer->name, describe(*earlier.warp, first_of(others != 0 ? others : earlier.lanes)),
         describe(earlier.operation->where),
         unfinished ? "no wait for it comes first" : "no barrier lies between them");
 }
 
-// Several writes to a byte are on record only if they store the same value, so any one of them will do.
-void RaceDetector::require_written(const Access& access, const SharedBytes& bytes) {
-  const std::vector<Access>& accesses = line_of(bytes).accesses;
+void RaceDetector::separate_atomics(const Access& access, const Line& line, const Bytes& bytes) const {
+  for (const Access& earlier : line.accesses) {
+    if (earlier.atomic != access.atomic && (earlier.writes || access.writes) &&
+        (earlier.bytes & access.bytes) != 0 && !precedes(earlier, access))
+      report_race(earlier, access, bytes);
+  }
+}
+
+void RaceDetector::note_first_read(const Access& access, unsigned which, const Bytes& bytes) {
+  if (blind_read_ || access.acquired) return;
+  const unsigned unwritten = cluster_.history->unwritten(*bytes.array, bytes.address / 16 * 16, which);
+  if (unwritten == 0) return;
+  blind_read_ = summarise(access, bytes.address / 16);
+  blind_read_->bytes = unwritten;
+}
+
+// Several plain writes to a byte are on record only if they store the same value, so any one of them will do.
+void RaceDetector::require_written(const Access& access, const Line& line, const Bytes& bytes) {
+  const bool is_shared = bytes.block != nullptr;
+  const auto is_leftover = [&](const Access& write) { return is_shared && write.array != access.array; };
   const Times& fenced = views_[access.warp->id].signal.fenced;
   unsigned missing = access.bytes;
-  for (const Access& write : accesses) {
-    if (!write.writes || write.array != access.array || !precedes(write, access)) continue;
+  for (const Access& write : line.accesses) {
+    if (!write.writes || is_leftover(write) || !(write.atomic || precedes(write, access))) continue;
     const Stamp stamp = stamp_of(write);
-    if (access.needs_fence && write.needs_fence && stamp.time > time_on(fenced, stamp.clock)) continue;
+    if (is_shared && access.needs_fence && write.needs_fence && stamp.time > time_on(fenced, stamp.clock))
+      continue;
     missing &= ~write.bytes;
   }
   if (missing == 0) return;
 
-  for (const Access& write : accesses) {
+  const std::string_view verb = verb_for(access.writes, access.atomic);
+  for (const Access& write : line.accesses) {
     if (!write.writes || (write.bytes & missing) == 0) continue;
     if (!precedes(write, access)) report_race(write, access, bytes);
     const std::string element = element_of(bytes, write.bytes & missing, *access.warp);
-    if (write.array != access.array) {
-      fault(*access.warp, access.lanes, "reads {}, which is uninitialised: it holds what {} wrote to {}",
+    if (is_leftover(write)) {
+      fault(*access.warp, access.lanes, "{} {}, which is uninitialised: it holds what {} wrote to {}", verb,
             element, describe(write.operation->where), write.array->buffer->name);
     }
     fault(*access.warp, access.lanes,
           "starts an asynchronous read of {} with no AsyncFence since {} wrote it at {}", element,
           describe(*write.warp, write.lanes), describe(write.operation->where));
   }
-  fault(*access.warp, access.lanes, "reads {}, which is uninitialised",
-        element_of(bytes, missing, *access.warp));
+  if (!is_shared) return note_first_read(access, missing, bytes);
+  fault(*access.warp, access.lanes, "{} {}, which is uninitialised{}", verb,
+        element_of(bytes, missing, *access.warp), since_allocation(bytes.array->buffer->where));
 }
 
-void RaceDetector::add_read(const Access& access, const SharedBytes& bytes) {
+void RaceDetector::add_read(const Access& access, const Bytes& bytes) {
   if (access.bytes == 0) return;
-  require_written(access, bytes);
-  std::vector<Access>& accesses = line_of(bytes).accesses;
+  if (bytes.block == nullptr && !cluster_.history->may_change(*bytes.array))
+    return note_first_read(access, access.bytes, bytes);
+  Line& line = line_of(bytes);
+  separate_atomics(access, line, bytes);
+  require_written(access, line, bytes);
+  std::vector<Access>& accesses = line.accesses;
   // A write that races with a read which precedes this one races with this one too.
   std::erase_if(accesses, [&](const Access& earlier) {
-    return !earlier.writes && (earlier.bytes & ~access.bytes) == 0 && precedes(earlier, access);
+    return !earlier.writes && earlier.atomic == access.atomic && (earlier.bytes & ~access.bytes) == 0 &&
+           precedes(earlier, access);
   });
   const auto twin = std::ranges::find_if(accesses, [&](const Access& earlier) {
     return !earlier.writes && earlier.bytes == access.bytes && earlier.operation == access.operation &&
@@ -134,8 +176,10 @@ void RaceDetector::add_read(const Access& access, const SharedBytes& bytes) {
   }
 }
 
-void RaceDetector::add_write(const Access& access, const SharedBytes& bytes, const void* values) {
+void RaceDetector::add_write(const Access& access, const Bytes& bytes, const void* values) {
+  if (access.bytes == 0) return;
   Line& line = line_of(bytes);
+  separate_atomics(access, line, bytes);
   const int64_t first = bytes.address % 16;
   unsigned unchanged = 0;
   for (int64_t i = 0; values != nullptr && i < bytes.bytes; ++i) {
@@ -146,7 +190,7 @@ void RaceDetector::add_write(const Access& access, const SharedBytes& bytes, con
   unsigned replicated = 0;
   for (const Access& earlier : line.accesses) {
     if (earlier.writes && earlier.needs_fence && earlier.array == access.array &&
-        !precedes(earlier, access)) {
+        earlier.warp->block == access.warp->block && !precedes(earlier, access)) {
       replicated |= earlier.bytes & unchanged;
     }
   }
@@ -160,14 +204,60 @@ void RaceDetector::add_write(const Access& access, const SharedBytes& bytes, con
   line.accesses.push_back(access);
 }
 
-void RaceDetector::read(const Warp& warp, Mask lanes, const SharedBytes& bytes) {
-  add_read(access_by(warp, lanes, bytes, kNoTicket), bytes);
+void RaceDetector::read(const Warp& warp, Mask lanes, const Bytes& bytes, Ticket ticket) {
+  add_read(access_by(warp, lanes, bytes, ticket), bytes);
 }
 
-void RaceDetector::write(const Warp& warp, Mask lanes, const SharedBytes& bytes, const void* values) {
+void RaceDetector::write(const Warp& warp, Mask lanes, const Bytes& bytes, const void* values) {
   Access access = access_by(warp, lanes, bytes, kNoTicket);
   access.writes = access.needs_fence = true;
   add_write(access, bytes, values);
+}
+
+void RaceDetector::atomic(const Warp& warp, int lane, const Bytes& bytes, const ir::Atomic& statement) {
+  using enum ir::MemoryOrder;
+  View& view = views_[warp.id];
+  const bool orders_blocks = bytes.block == nullptr && statement.order != Relaxed;
+  if (orders_blocks && statement.order != Release) advance(view.signal.heard, device_clock_, 1);
+  Access access = access_by(warp, lane_bit(lane), bytes, kNoTicket);
+  if (orders_blocks && statement.order != Acquire) {
+    merge(released_, view.signal.heard);
+    advance(released_, warp.id, view.now++);
+  }
+  access.atomic = true;
+  if (statement.kind == ir::AtomicKind::Load) return add_read(access, bytes);
+  access.writes = true;
+  Line& line = line_of(bytes);
+  separate_atomics(access, line, bytes);
+  const bool overwrites = statement.kind == ir::AtomicKind::Store ||
+                          (statement.kind == ir::AtomicKind::Exchange && !statement.previous.buffer);
+  if (!overwrites) require_written(access, line, bytes);
+  access.needs_fence = true;
+  // It replaces no plain access, which another thread's atomic could still race with.
+  const auto twin = std::ranges::find_if(line.accesses, [&](const Access& earlier) {
+    return earlier.operation == access.operation && earlier.warp == &warp && earlier.bytes == access.bytes;
+  });
+  if (twin == line.accesses.end()) return line.accesses.push_back(access);
+  twin->lanes |= access.lanes;
+  twin->time = access.time;
+}
+
+GlobalAccess RaceDetector::summarise(const Access& access, int64_t line) const {
+  const Stamp stamp = stamp_of(access);
+  const bool released = stamp.clock >= 0 && stamp.time <= time_on(released_, stamp.clock);
+  return {{access.operation, access.array, access.warp->block->number, access.writes, access.atomic,
+           access.acquired, released},
+          access.warp->thread(std::countr_zero(access.lanes)),
+          access.bytes,
+          line * 16};
+}
+
+ClusterHistory RaceDetector::history() const {
+  ClusterHistory result{.blind_read = blind_read_};
+  for (const auto& [number, line] : global_lines_) {
+    for (const Access& access : line.accesses) result.accesses.push_back(summarise(access, number));
+  }
+  return result;
 }
 
 Ticket RaceDetector::start() {
@@ -175,7 +265,7 @@ Ticket RaceDetector::start() {
   return std::ssize(tickets_) - 1;
 }
 
-void RaceDetector::start_copy(const Warp& warp, int lane, const SharedBytes& bytes, Ticket ticket,
+void RaceDetector::start_copy(const Warp& warp, int lane, const Bytes& bytes, Ticket ticket,
                               const void* values) {
   constexpr std::array<std::byte, 16> kZeros{};
   Access access = access_by(warp, lane_bit(lane), bytes, ticket);
@@ -183,13 +273,13 @@ void RaceDetector::start_copy(const Warp& warp, int lane, const SharedBytes& byt
   add_write(access, bytes, values != nullptr ? values : kZeros.data());
 }
 
-void RaceDetector::start_read(const Warp& warp, Mask lanes, const SharedBytes& bytes, Ticket ticket) {
+void RaceDetector::start_read(const Warp& warp, Mask lanes, const Bytes& bytes, Ticket ticket) {
   Access access = access_by(warp, lanes, bytes, ticket);
   access.needs_fence = true;
   add_read(access, bytes);
 }
 
-void RaceDetector::start_write(const Warp& warp, int lane, const SharedBytes& bytes, Ticket ticket) {
+void RaceDetector::start_write(const Warp& warp, int lane, const Bytes& bytes, Ticket ticket) {
   Access access = access_by(warp, lane_bit(lane), bytes, ticket);
   access.writes = true;
   add_write(access, bytes, nullptr);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "sim/code.h"
+#include "sim/global_history.h"
 
-// Finds races on shared memory, and reads of what nothing wrote, with vector clocks.
+// Finds races among the threads of one cluster, and reads of what nothing wrote, with vector clocks.
 //
 // Each warp has a clock, and so has each thing that asynchronous work completes on. An access is stamped with
 // its warp's time. Asynchronous work takes a ticket, which is stamped when the work completes; until then it
@@ -33,7 +35,8 @@ struct Signal {
 };
 
 /// At most 16 bytes, which do not cross a multiple of 16.
-struct SharedBytes {
+struct Bytes {
+  /// Whose shared memory it is. Null for a tensor's, and then the address is the host's.
   const Block* block;
   const Array* array;
   int64_t address;
@@ -46,15 +49,20 @@ class RaceDetector {
  public:
   explicit RaceDetector(const Cluster& cluster);
 
-  void read(const Warp& warp, Mask lanes, const SharedBytes& bytes);
-  void write(const Warp& warp, Mask lanes, const SharedBytes& bytes, const void* values);
+  /// Whether accesses to the array need noting.
+  bool watches(const Array& array) const;
+
+  /// With a ticket, the read is an asynchronous Move's.
+  void read(const Warp& warp, Mask lanes, const Bytes& bytes, Ticket ticket = kNoTicket);
+  void write(const Warp& warp, Mask lanes, const Bytes& bytes, const void* values);
+  void atomic(const Warp& warp, int lane, const Bytes& bytes, const ir::Atomic& statement);
 
   Ticket start();
   /// An asynchronous Move. Null `values` are zeros.
-  void start_copy(const Warp& warp, int lane, const SharedBytes& bytes, Ticket ticket, const void* values);
+  void start_copy(const Warp& warp, int lane, const Bytes& bytes, Ticket ticket, const void* values);
   /// These two are for TensorCopy and Mma, which see ordinary stores only after an AsyncFence.
-  void start_read(const Warp& warp, Mask lanes, const SharedBytes& bytes, Ticket ticket);
-  void start_write(const Warp& warp, int lane, const SharedBytes& bytes, Ticket ticket);
+  void start_read(const Warp& warp, Mask lanes, const Bytes& bytes, Ticket ticket);
+  void start_write(const Warp& warp, int lane, const Bytes& bytes, Ticket ticket);
   /// The work is complete for the thread that started it, or for whoever acquires the signal.
   void finish(Ticket ticket, const Warp& warp);
   void finish(Ticket ticket, Signal& signal);
@@ -70,6 +78,8 @@ class RaceDetector {
 
   /// Faults if nothing kept the block alive until other blocks' arrivals on it.
   void check_exit(const Block& block) const;
+  /// What the cluster has done to global memory.
+  ClusterHistory history() const;
 
  private:
   struct Stamp {
@@ -90,6 +100,9 @@ class RaceDetector {
     uint16_t bytes;
     bool writes;
     bool needs_fence;
+    bool atomic;
+    /// As in Site.
+    bool acquired;
   };
 
   /// The accesses to 16 bytes that later ones could still race with.
@@ -105,23 +118,34 @@ class RaceDetector {
     int64_t now = 1;
   };
 
-  Access access_by(const Warp& warp, Mask lanes, const SharedBytes& bytes, Ticket ticket) const;
-  Line& line_of(const SharedBytes& bytes);
+  Access access_by(const Warp& warp, Mask lanes, const Bytes& bytes, Ticket ticket) const;
+  Line& line_of(const Bytes& bytes);
   Stamp stamp_of(const Access& access) const;
   bool precedes(const Access& earlier, const Access& later) const;
-  void add_read(const Access& access, const SharedBytes& bytes);
-  void add_write(const Access& access, const SharedBytes& bytes, const void* values);
-  void require_written(const Access& access, const SharedBytes& bytes);
-  [[noreturn]] void report_race(const Access& earlier, const Access& later, const SharedBytes& bytes) const;
+  void add_read(const Access& access, const Bytes& bytes);
+  void add_write(const Access& access, const Bytes& bytes, const void* values);
+  void separate_atomics(const Access& access, const Line& line, const Bytes& bytes) const;
+  void require_written(const Access& access, const Line& line, const Bytes& bytes);
+  void note_first_read(const Access& access, unsigned which, const Bytes& bytes);
+  GlobalAccess summarise(const Access& access, int64_t line) const;
+  [[noreturn]] void report_race(const Access& earlier, const Access& later, const Bytes& bytes) const;
 
+  const Cluster& cluster_;
   /// By Warp::id, which is also the number of its clock.
   std::vector<View> views_;
   /// By block.
   std::vector<std::vector<Line>> lines_;
+  /// By address / 16.
+  std::unordered_map<int64_t, Line> global_lines_;
+  std::optional<GlobalAccess> blind_read_;
   /// By block, the latest arrival on it by each warp of another block.
   std::vector<std::map<int, Access>> visits_;
   std::vector<Stamp> tickets_;
+  /// It ticks for a warp when that acquires from an atomic in global memory.
+  int device_clock_ = 0;
   int clocks_ = 0;
+  /// What warps had heard when they released to one.
+  std::vector<int64_t> released_;
 };
 
 }  // namespace tilewright::sim

@@ -6,6 +6,7 @@
 #include "sim/hardware_rules.h"
 #include "sim/interpreter.h"
 #include "sim/profile.h"
+#include "sim/register_checker.h"
 #include "sim/sync.h"
 #include "support/default_floating_point.h"
 #include "support/thread_pool.h"
@@ -24,6 +25,7 @@ class Worker {
         memory_(job.kernel.cluster * block_bytes_),
         registers_(size_t{1} * job.kernel.cluster * warps_per_block_, job.code.registers) {
     if (job.launch.profile != nullptr) counters_.runs.resize(job.code.operations.size());
+    if (job.launch.check) register_checker_.emplace(job);
   }
 
   void run(int64_t first_block) {
@@ -32,20 +34,24 @@ class Worker {
     cluster.blocks.resize(job_.kernel.cluster);
     for (int rank = 0; rank < job_.kernel.cluster; ++rank) start_block(cluster, rank, first_block + rank);
     if (job_.launch.profile != nullptr) cluster.counters = &counters_;
-    std::optional<RaceDetector> detector;
-    if (job_.launch.check) cluster.detector = &detector.emplace(cluster);
+    if (!register_checker_) return schedule(cluster);
+    RaceDetector detector(cluster);
+    cluster.detector = &detector;
+    cluster.registers = &*register_checker_;
+    cluster.registers->reset();
     schedule(cluster);
+    job_.history->add(first_block / job_.kernel.cluster, detector.history());
   }
 
   const Counters& counters() const { return counters_; }
 
  private:
   void start_block(Cluster& cluster, int rank, int64_t number) {
-    const std::array<int64_t, 3>& grid = job_.launch.grid;
     Block& block = cluster.blocks[rank];
     block.cluster = &cluster;
     block.rank = rank;
-    block.position = {number % grid[0], number / grid[0] % grid[1], number / grid[0] / grid[1]};
+    block.number = number;
+    block.position = job_.position_of(number);
     block.shared = memory_.data() + rank * block_bytes_;
     block.warpgroups.resize(job_.kernel.threads / (kWarpsInGroup * job_.target.lanes));
     block.warps.resize(warps_per_block_);
@@ -99,6 +105,7 @@ class Worker {
   std::vector<std::byte> memory_;
   std::vector<std::vector<uint64_t>> registers_;
   Counters counters_;
+  std::optional<RegisterChecker> register_checker_;
 };
 
 }  // namespace
@@ -108,7 +115,9 @@ void run(const ir::Function& function, const ir::Kernel& kernel, const arch::Tar
   if (std::ranges::min(launch.grid) <= 0) return;
   check_launch(function, kernel, target, launch);
   const Code code = flatten(function, kernel, target, launch);
-  const Job job{kernel, target, launch, code};
+  Job job{function, kernel, target, launch, code};
+  std::optional<GlobalHistory> history;
+  if (launch.check) job.history = &history.emplace(job);
   const int64_t blocks = std::clamp<int64_t>(launch.block_limit.value_or(INT64_MAX), 0, product(launch.grid));
   const int64_t clusters = ceil_div(blocks, kernel.cluster);
 
@@ -119,6 +128,7 @@ void run(const ir::Function& function, const ir::Kernel& kernel, const arch::Tar
     workers[worker]->run(cluster * kernel.cluster);
   });
 
+  if (history) history->finish();
   if (launch.profile == nullptr) return;
   launch.profile->blocks += clusters * kernel.cluster;
   for (const auto& worker : workers) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,11 @@ struct Value {
   std::byte* data = nullptr;
   int64_t first = 0;
   int64_t last = -1;
+  /// A tensor's axes, in elements, by which messages name its elements.
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+  /// For the checker, if the call allocates the tensor: which of its bytes the launches so far have written.
+  std::shared_ptr<std::vector<bool>> written;
 };
 
 /// ir::TensorMap's shape and strides for this call.
@@ -39,7 +45,7 @@ struct Launch {
   std::optional<int64_t> block_limit;
   /// Count into this, adding to what it holds.
   Profile* profile = nullptr;
-  /// Also track shared memory byte by byte, and report races and reads of what nothing wrote.
+  /// Also track memory and registers byte by byte, and report races and reads of what nothing wrote.
   bool check = false;
 };
 

@@ -98,11 +98,26 @@ void for_shared_chunks(const PendingBox& box, F&& visit) {
     visit(swizzled(address, map.swizzle_bytes));
 }
 
+/// Tells the checker of the box's part of the tensor.
+void note_tensor(const Warp& warp, const PendingBox& box, Use use) {
+  RaceDetector& detector = *warp.cluster().detector;
+  const Array& tensor = warp.cluster().history->tensor(map_of(box).parameter);
+  if (!detector.watches(tensor)) return;
+  for_chunks(box, [&](int64_t /*address*/, std::span<std::byte> global) {
+    const Bytes bytes = bytes_at(warp, {&tensor}, global.data(), std::ssize(global));
+    if (use == Use::Read) return detector.start_read(warp, lane_bit(box.lane), bytes, box.ticket);
+    detector.start_write(warp, box.lane, bytes, box.ticket);
+  });
+}
+
 void start_load(const Warp& warp, PendingBox box, Block& block) {
   const Array* const array = box.operation->target.array;
   MBarrier& barrier = find_mbarrier(warp, box.lane, box.operation->other, block);
   RaceDetector* const detector = warp.cluster().detector;
-  if (detector != nullptr) box.ticket = detector->start();
+  if (detector != nullptr) {
+    box.ticket = detector->start();
+    note_tensor(warp, box, Use::Read);
+  }
   for_shared_chunks(box, [&](int64_t address) {
     if (detector != nullptr) detector->start_write(warp, box.lane, {&block, array, address, 16}, box.ticket);
     std::memset(block.shared + address, kPoison, 16);
@@ -118,6 +133,7 @@ void start_store(Warp& warp, PendingBox box) {
                            {warp.block, box.operation->target.array, address, std::ssize(global)},
                            box.ticket);
     });
+    note_tensor(warp, box, Use::Write);
   }
   warp.stores.add(box.lane, box);
 }

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import re
 import sys
 
 import numpy as np
@@ -85,6 +86,22 @@ def refused(pattern, error=tilewright.CompileError, marked_in=None):
         assert any(
             str(caught.value).startswith(f"{caller.f_code.co_filename}:{line}: ") for line in marked
         ), caught.value
+
+
+def check(program, *args, target="sm_90a", **options):
+    tilewright.compile(program, target=target, executor="sim", **options).check(*args)
+
+
+@contextlib.contextmanager
+def found(pattern):
+    """The report must match `pattern`, and name each of the test's lines that ends in `# here`."""
+    test = sys._getframe(2).f_code
+    lines, first = inspect.getsourcelines(test)
+    with pytest.raises(tilewright.KernelError, match=pattern) as caught:
+        yield
+    marked = {first + i for i, line in enumerate(lines) if line.rstrip().endswith("# here")}
+    named = {int(line) for line in re.findall(re.escape(test.co_filename) + r":(\d+)", str(caught.value))}
+    assert marked and marked <= named, caught.value
 
 
 def _owner(array):

@@ -226,7 +226,7 @@ def test_a_users_text_stays_text(report, tmp_path):
 
 
 def test_a_path_that_cannot_be_written_is_named(tmp_path):
-    with pytest.raises(tilewright.ArgumentError, match=r"absent/page.html.: No such file"):
+    with pytest.raises(tilewright.ArgumentError, match=r"absent/page.html.*No such file"):
         simulated(gemm(64, 64, 32)).report(str(tmp_path / "absent" / "page.html"))
 
 

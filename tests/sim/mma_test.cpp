@@ -163,12 +163,13 @@ TEST_F(SimWgmma, TakesAFromRegistersAndAccumulates) {
   place(b, k_major, 8192);
   Profile profile;
   k.launch.profile = &profile;
-  k.check({stage(), fill(a_own, k.tensor("a", BFloat16, a_data)), fence, mma({at(a_own)}, b_shared), commit,
-           mma({at(a_own)}, b_shared, true), commit, sync(MmaWait, 1), wait, drain(d_own, d)});
+  const Stmt load_a = fill(a_own, k.tensor("a", BFloat16, a_data));
+  k.check({stage(), load_a, fence, mma({at(a_own)}, b_shared), commit, mma({at(a_own)}, b_shared, true),
+           commit, sync(MmaWait, 1), wait, drain(d_own, d)});
   expect_product(2);
   EXPECT_EQ(profile.matrix_instructions[instruction.name], 2);
-  EXPECT_TRUE(
-      k.faults({stage(), fence, mma({at(a_own)}, b_shared), put(a_own, 3, 0)}, {"writes a[3] before"}));
+  EXPECT_TRUE(k.faults({stage(), load_a, fence, mma({at(a_own)}, b_shared), put(a_own, 3, 0)},
+                       {"writes a[3] before"}));
 }
 
 TEST_F(SimWgmma, ReadsSharedMemoryAtTheWait) {
