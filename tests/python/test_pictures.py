@@ -1,6 +1,7 @@
 """kernel.report, and how layouts show in notebooks."""
 
 import copy
+import ctypes
 import json
 import os
 import pickle
@@ -186,6 +187,31 @@ def test_registers_and_occupancy_are_those_that_clang_gives(report, llvm, target
     waves_on_a_simd = int(re.search(r"; Occupancy: (\d+)", kernel.assembly())[1])
     block = 4 if target == "gfx942" else 8
     assert f" {4 * waves_on_a_simd // block * block} of its" in page.figure("Occupancy")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("tile", "threads", "stages"),
+    [((32, 32, 16), 32, 1), ((64, 64, 32), 128, 2), ((128, 128, 32), 256, 3), ((128, 256, 64), 256, 4)],
+)
+def test_occupancy_is_what_the_driver_computes(report, h100, tile, threads, stages):
+    import torch
+
+    torch.zeros(1, device="cuda")
+    kernel = h100("sm_90a").compile(gemm(1024, 1024, 1024, tile=tile, threads=threads, stages=stages))
+    page = report(kernel)
+    threads = int(re.search(r"(\d+) threads", page.figure("Launch"))[1])
+    shared = int(page.figure("Shared memory").split()[0])
+    cuda = ctypes.CDLL("libcuda.so.1")
+    module, function, blocks = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_int()
+    most_dynamic_shared_bytes = 8
+    assert not cuda.cuModuleLoadData(ctypes.byref(module), kernel.binary())
+    assert not cuda.cuModuleGetFunction(ctypes.byref(function), module, b"matmul_kernel")
+    assert not cuda.cuFuncSetAttribute(function, most_dynamic_shared_bytes, shared)
+    assert not cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        ctypes.byref(blocks), function, threads, ctypes.c_size_t(shared)
+    )
+    assert page.figure("Occupancy").startswith(f"{blocks.value} block")
 
 
 def test_a_missing_toolchain_is_named(tmp_path):
