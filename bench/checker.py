@@ -24,7 +24,7 @@ def doubling() -> tuple[tilewright.JITKernel, list[np.ndarray]]:
     size, block = 1 << 24, 4096
 
     @T.prim_func
-    def double(A: T.Tensor((size,), "float32"), B: T.Tensor((size,), "float32")):  # type: ignore[valid-type,no-untyped-def]
+    def double(A: T.Tensor((size,), "float32"), B: T.Tensor((size,), "float32")):
         with T.Kernel(size // block, threads=256) as bx:
             for i in T.Parallel(block):
                 B[bx * block + i] = A[bx * block + i] * 2

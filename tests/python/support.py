@@ -12,6 +12,7 @@ import pytest
 import tilewright
 
 AMD_TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
+OWN_BARRIERS = {tilewright.PassConfigKey.TL_DISABLE_THREAD_STORAGE_SYNC: True}
 
 # M, K, N, and whether the case accumulates: IREE's end-to-end matmul shapes.
 BOTH = (False, True)

@@ -6,10 +6,9 @@ import pytest
 import tilewright
 import tilewright.language as T
 from kernels import attention, gemm
-from support import assert_same, check, found, integers, normal, poison, product
+from support import OWN_BARRIERS, assert_same, check, found, integers, normal, poison, product
 from tilewright import ops
 
-OWN_BARRIERS = {tilewright.PassConfigKey.TL_DISABLE_THREAD_STORAGE_SYNC: True}
 TARGETS = ["sm_80", "sm_90a", "gfx942", "gfx1100"]
 every_target = pytest.mark.parametrize("target", TARGETS)
 
