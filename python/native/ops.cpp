@@ -5,6 +5,7 @@
 #include <array>
 
 #include "kernel.h"
+#include "packing.h"
 #include "tensors.h"
 
 namespace tilewright::python {
@@ -89,6 +90,7 @@ void bind_ops(nb::module_& m) {
   m.def("scaled_matmul_kernel", &scaled_matmul_kernel, "a"_a.none(), "b"_a.none(), "a_scale"_a.none(),
         "b_scale"_a.none(), "out"_a.none(), "options"_a);
   m.def("matmul_kernel", &matmul_kernel, "a"_a.none(), "b"_a.none(), "out"_a.none(), "options"_a);
+  bind_packing(m);
 }
 
 }  // namespace tilewright::python

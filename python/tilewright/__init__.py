@@ -3,7 +3,7 @@
 import os
 import sys
 
-from tilewright import _native, amdgcn, isa, language, layout, ops, profiler
+from tilewright import _native, amdgcn, isa, language, layout, ops, packing, profiler
 from tilewright._compile import compile
 from tilewright._jit import jit
 from tilewright._kernel import JITKernel
@@ -51,6 +51,7 @@ __all__ = [
     "layout",
     "next_power_of_2",
     "ops",
+    "packing",
     "profiler",
     "set_log_level",
 ]

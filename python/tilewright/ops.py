@@ -5,6 +5,7 @@ from typing import Any
 from tilewright import _native
 from tilewright._dtypes import DType
 from tilewright._kernel import JITKernel
+from tilewright._packed import label_of, weight_kernel
 
 __all__ = ["matmul", "matmul_kernel", "scaled_matmul", "scaled_matmul_kernel"]
 
@@ -21,7 +22,7 @@ def matmul(
     executor: str | None = None,
     chip: str | None = None,
 ) -> Any:
-    """Returns `a @ b`, for `a` [M, K] and `b` [K, N] with any strides.
+    """Returns `a @ b`, for `a` [M, K] and `b` [K, N] with any strides. `b` may be a packed weight.
 
     The result goes to `out` if there is one; `accumulate` adds it to what `out` holds. By default int8
     gives int32, fp8 gives bfloat16 and the others their own type. `tf32` multiplies float32 on the matrix
@@ -29,6 +30,8 @@ def matmul(
     less accurate.
     """
     options = _options(out_dtype, accumulate, tf32, fast_accum, target, executor, chip)
+    if weight := label_of(b):
+        return _native.weight_matmul(a, b, weight.fields, out, options)  # type: ignore[attr-defined]
     return _native.matmul(a, b, out, options)
 
 
@@ -46,6 +49,8 @@ def matmul_kernel(
 ) -> JITKernel:
     """The kernel that `matmul` would use. It takes `(a, b)`, or `(a, b, out)` if given `out`."""
     options = _options(out_dtype, accumulate, tf32, fast_accum, target, executor, chip)
+    if weight := label_of(b):
+        return weight_kernel(a, b, weight, out, options)
     return JITKernel(_native.matmul_kernel(a, b, out, options))
 
 
