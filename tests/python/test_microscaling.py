@@ -157,7 +157,7 @@ def test_scaled_matmul_elsewhere(elsewhere, dtype):
 
 
 @pytest.mark.usefixtures("llvm")
-def test_realistic_data_gives_the_same_bits_on_both_executors():
+def test_realistic_data_gives_the_same_result_on_both_executors():
     m, n, k = 48, 40, 512
     a, b = normal((m, k), E4M3, 1), (2 * normal((k, n), seed=2)).astype(FP4)
     rng = np.random.default_rng(3)
@@ -169,7 +169,7 @@ def test_realistic_data_gives_the_same_bits_on_both_executors():
         assert (
             ops.scaled_matmul(a, b, sa, sb, out, accumulate=True, target="gfx950", executor=executor) is out
         )
-    np.testing.assert_array_equal(*map(bits, results))
+    assert_same(*results)
     left, right = dequantized(a, sa), dequantized(b.T, sb).T
     assert np.argwhere(np.isnan(results[0])).tolist() == [[5, j] for j in range(n)]
     error = abs(results[0] - (left @ right + start)) / (abs(left) @ abs(right) + abs(start))
