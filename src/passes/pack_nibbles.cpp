@@ -71,16 +71,20 @@ ir::Block instance(const ir::Block& body, const Expr& variable, const Expr& valu
   return out;
 }
 
-/// Layouts, views of tiles and addresses all count whole elements.
+/// The builder has checked the shapes of all but views.
 void check_placement(const ir::Buffer& buffer) {
-  const ir::Buffer& nibbles = buffer->viewed && is_sub_byte(buffer->viewed->dtype) ? buffer->viewed : buffer;
-  if (!is_sub_byte(nibbles->dtype) || buffer->parameter >= 0) return;
-  const bool is_placed = is_memory(buffer) && (buffer->stated || buffer->space == ir::Space::Global);
-  if (!is_placed && !buffer->viewed) return;
-  fail_at<CompileError>(
-      buffer->where,
-      "'{}' holds {}, so it cannot have a stated layout, a view or a run-time address; make it uint8",
-      nibbles->name, name_of(nibbles->dtype));
+  if (!is_sub_byte(buffer->dtype) || !is_memory(buffer)) return;
+  if (buffer->stated) {
+    fail_at<CompileError>(
+        buffer->where,
+        "'{}' keeps two {} elements in a byte, so it takes no stated layout; leave that to the compiler",
+        buffer->name, name_of(buffer->dtype));
+  }
+  if (buffer->viewed && !ir::is_multiple(buffer->shape.at(ir::packed_axis(*buffer)), 2)) {
+    fail_at<CompileError>(
+        buffer->where, "'{}' keeps two {} elements in a byte, so the rows of a view must have an even length",
+        buffer->viewed->name, name_of(buffer->dtype));
+  }
 }
 
 Expr bits_in(const Expr& nibble) { return cast(reinterpret(nibble, DType::UInt4), DType::Int32); }

@@ -237,6 +237,24 @@ def test_shapes_that_split_a_byte_are_refused():
         widen(nibbles((3, 5), FP4))
 
 
+@pytest.mark.parametrize("in_tile", [False, True])
+@pytest.mark.parametrize("shape", [(2, 12), (8, 3)])
+def test_a_reshaped_view_is_right_or_refused(shape, in_tile):
+    @T.prim_func
+    def main(A: T.Tensor((4, 6), "uint4"), B: T.Tensor(shape, "int32")):
+        with T.Kernel(1, threads=64):
+            tile = T.alloc_shared((4, 6), "uint4")
+            T.copy(A, tile)
+            T.copy(T.reshape(tile if in_tile else A, shape), B)
+
+    a = nibbles((4, 6), "uint4")
+    if shape == (8, 3) and not in_tile:
+        with refused("the rows of a view must have an even length"):
+            SIM.run(main, a, out_idx=[-1])
+    else:
+        assert_same(SIM.run(main, a, out_idx=[-1]), a.reshape(shape))
+
+
 def test_arrays_that_would_be_misread_are_refused():
     kernel = SIM.compile(elementwise(lambda x: x, 8, ["int4"], "int4"))
     out = np.zeros(8, "int4")
