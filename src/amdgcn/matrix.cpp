@@ -113,7 +113,7 @@ const Fragments& fragments_of(const arch::Instruction& record) {
   return known.emplace(&record, std::move(fragments)).first->second;
 }
 
-/// One byte of a vector register in each lane, or the exponent of an inline float.
+/// One byte of a vector register in each lane.
 struct ScaleSource {
   Operand operand;
   int byte = 0;
@@ -121,8 +121,7 @@ struct ScaleSource {
   /// Returns `dense`, or null if the instruction takes no scales.
   const uint8_t* gather(const Wave& wave, const std::vector<int>& places, uint8_t* dense) const {
     for (size_t lane = 0; lane < places.size(); ++lane) {
-      dense[places[lane]] =
-          operand.is_vector() ? field(wave.v[operand.index][lane], 8 * byte, 8) : field(operand.value, 23, 8);
+      dense[places[lane]] = field(wave.v[operand.index][lane], 8 * byte, 8);
     }
     return places.empty() ? nullptr : dense;
   }
@@ -195,13 +194,10 @@ void decode_scales(Decoder& decoder, Product& product) {
   const uint32_t low = decoder.bits("op_sel");
   const uint32_t high = decoder.bits("op_sel_hi", 3);
   for (int index = 0; ScaleSource * scale : {&product.a_scale, &product.b_scale}) {
-    *scale = {decoder.source({Type::Kind::Float}),
-              static_cast<int>(field(high, index, 1) * 2 + field(low, index, 1))};
+    *scale = {decoder.source(), static_cast<int>(field(high, index, 1) * 2 + field(low, index, 1))};
     ++index;
-    const uint32_t exponent = field(scale->operand.value, 23, 8);
-    const bool is_float = scale->operand.kind == Operand::Kind::Constant && exponent != 0 && exponent != 255;
-    if (!scale->operand.is_vector() && !is_float)
-      fail<KernelError>("a scale of {} must be a vector register or an inline float", decoder.name());
+    if (!scale->operand.is_vector())
+      fail<KernelError>("the executor takes the scales of {} only from vector registers", decoder.name());
   }
 }
 

@@ -39,14 +39,12 @@ TestKernel scaled_product(std::string_view scales) {
                                 body, scales)};
 }
 
-TEST_F(MatrixCores, AScaleIsTheSelectedByteOrAnInlineFloatsExponent) {
+TEST_F(MatrixCores, AScaleIsTheSelectedByte) {
   constexpr uint32_t kPlain = 128 * 3;
   EXPECT_EQ(scaled_product("v3, v3 op_sel_hi:[0,0,0]").run()[0], kPlain);
   EXPECT_EQ(scaled_product("v3, v3 op_sel:[1,0,0] op_sel_hi:[0,0,0]").run()[0], kPlain * 2);
   EXPECT_EQ(scaled_product("v3, v3 op_sel:[0,1,0] op_sel_hi:[0,1,0]").run()[0], kPlain * 8);
   EXPECT_EQ(scaled_product("v3, v3 op_sel_hi:[1,1,0]").run()[0], kPlain * 4 * 4);
-  EXPECT_EQ(scaled_product("0.5, v3 op_sel_hi:[0,1,0]").run()[0], kPlain / 2 * 4);
-  EXPECT_TRUE(scaled_product("5, v3 op_sel_hi:[0,0,0]").faults({"an inline float"}));
 }
 
 TEST_F(MatrixCores, WmmaTakesSignsFromItsModifier) {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "arch/instruction.h"
 #include "support/helpers.h"
 
@@ -11,8 +13,9 @@ std::string type_of(const std::string& name, const std::string& element, int cou
   return fmt::format("typedef {} {} __attribute__((ext_vector_type({})));", element, name, count);
 }
 
-int bytes_in_a_lane(const layout::Layout& layout, DType type) {
-  return static_cast<int>(layout.size(layout::Input::Register)) * bits_of(type) / 8;
+/// clang pads a vector to a power of two, as with fp6's six registers.
+unsigned bytes_in_a_lane(const layout::Layout& layout, DType type) {
+  return std::bit_ceil<unsigned>(layout.size(layout::Input::Register) * bits_of(type) / 8);
 }
 
 std::string kernel_of(const Instruction& record, size_t index) {
