@@ -16,6 +16,9 @@ struct Pass {
 
 constexpr auto kPasses = std::to_array<Pass>({
     {"resolve_views", resolve_views},
+    {"structure_jumps", structure_jumps},
+    {"prepare_thread_operations", prepare_thread_operations},
+    {"place_named_barriers", place_named_barriers},
     {"form_teams", form_teams},
     {"verify", verify},
     {"adopt_stated_layouts", adopt_stated_layouts},

@@ -11,6 +11,15 @@ void resolve_views(Context& context);
 /// Turns branches that give tile operations to some of the block's warps into Teams.
 void form_teams(Context& context);
 
+/// Turns `break` and `continue` into flags and branches.
+void structure_jumps(Context& context);
+
+/// Fixes the size of a warp, labels printed lines, and drops the results of atomics that nothing reads.
+void prepare_thread_operations(Context& context);
+
+/// Keeps the program's named barriers off the compiler's own, or makes them of atomics where there are none.
+void place_named_barriers(Context& context);
+
 /// Refuses block-wide operations that only some threads would reach, and instructions that the target lacks.
 void verify(Context& context);
 

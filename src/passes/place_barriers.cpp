@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/atomics.h"
 #include "passes/passes.h"
 #include "passes/statements.h"
 #include "passes/teams.h"
@@ -18,6 +19,8 @@ struct Touch {
   bool leaves_no_trace = false;
   /// The threads that make it: the first, and one past the last.
   std::pair<int, int> threads;
+  /// Atomics of one such kind need no order among themselves.
+  std::optional<ir::AtomicKind> commutes_with;
 
   auto operator<=>(const Touch&) const = default;  // NOLINT(modernize-use-nullptr)
 };
@@ -35,6 +38,14 @@ bool is_block_barrier(const ir::Stmt& stmt) {
   return marker != nullptr && marker->kind == SyncKind::BlockBarrier && !marker->value.defined();
 }
 
+/// A mask may differ between threads, so no barrier can stand under it.
+bool is_masked_access(const ir::If& branch) {
+  if (branch.then_body.size() != 1 || !branch.else_body.empty()) return false;
+  const ir::Stmt& only = branch.then_body.front();
+  return only.as<ir::Store>() != nullptr || only.as<ir::Atomic>() != nullptr ||
+         only.as<ir::Call>() != nullptr;
+}
+
 class BarrierPlacer {
  public:
   explicit BarrierPlacer(Context& context) : context_(context) {
@@ -46,9 +57,9 @@ class BarrierPlacer {
       if (const auto* move = stmt.as<ir::Move>(); move != nullptr && move->asynchronous)
         awaited_.insert(move->target.buffer);
       const auto* marker = stmt.as<ir::Sync>();
+      if (marker == nullptr || marker->kind == SyncKind::WarpBarrier) return;
       orders_its_teams_ =
-          orders_its_teams_ ||
-          (marker != nullptr && (marker->kind == SyncKind::BarrierWait || marker->value.defined()));
+          orders_its_teams_ || marker->kind == SyncKind::BarrierWait || marker->value.defined();
     });
   }
 
@@ -69,8 +80,11 @@ class BarrierPlacer {
     const auto* move = stmt.as<ir::Move>();
     const auto* copy = stmt.as<ir::TensorCopy>();
     const bool is_load = (move != nullptr && move->asynchronous) || (copy != nullptr && !copy->store);
+    const auto* atomic = stmt.as<ir::Atomic>();
     for (const ir::Use& use : ir::direct_uses(stmt)) {
-      if (is_memory(use.buffer)) touches.insert({use.buffer, use.writes, is_load && use.writes, threads()});
+      Touch touch{use.buffer, use.writes, is_load && use.writes, threads()};
+      if (atomic != nullptr && use.writes && commutes(*atomic)) touch.commutes_with = atomic->kind;
+      if (is_memory(use.buffer)) touches.insert(touch);
     }
     if (copy != nullptr && copy->store) {
       const int parameter = context_.kernel.tensor_maps[copy->map].parameter;
@@ -119,6 +133,7 @@ class BarrierPlacer {
     if (apart && orders_its_teams_) return false;
     // One team's own accesses are separated within it.
     if (a.threads == b.threads && a.threads != threads()) return false;
+    if (a.commutes_with && a.commutes_with == b.commutes_with && a.buffer == b.buffer) return false;
     if (ir::same_memory(a.buffer, b.buffer)) return !context_.self_ordered.contains(a.buffer);
     if (a.buffer->space == ir::Space::Global && b.buffer->space == ir::Space::Global)
       return a.writes != b.writes && may_be_one_array(a.buffer, b.buffer) &&
@@ -167,6 +182,7 @@ class BarrierPlacer {
       }
       auto* loop = stmt.as<ir::For>();
       auto* branch = stmt.as<ir::If>();
+      if (branch != nullptr && is_masked_access(*branch)) branch = nullptr;
       Touches own;
       if (branch != nullptr) add_own(stmt, own);
       // Once before a loop is cheaper than once in each iteration.
@@ -212,7 +228,8 @@ void place_fences(ir::Block& block, const std::set<ir::Buffer>& read_asynchronou
     bool needs_fence = false;
     if (const auto* marker = stmt.as<ir::Sync>()) {
       needs_fence = marker->kind == SyncKind::CopyWait && has_early_moves;
-    } else if (stmt.as<ir::Step>() != nullptr || stmt.as<ir::Store>() != nullptr) {
+    } else if (stmt.as<ir::Step>() != nullptr || stmt.as<ir::Store>() != nullptr ||
+               stmt.as<ir::Atomic>() != nullptr || stmt.as<ir::Call>() != nullptr) {
       ir::walk(ir::Block{stmt}, [&](const ir::Stmt& inner) {
         if (const auto* move = inner.as<ir::Move>(); move != nullptr && move->asynchronous) return;
         for (const ir::Use& use : ir::direct_uses(inner))

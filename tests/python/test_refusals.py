@@ -13,25 +13,6 @@ Ints = T.Tensor((64,), "int32")
 Floats = T.Tensor((64, 64), "float32")
 
 
-def while_loop(A, F):
-    while A[0] > 0:  # here
-        A[0] -= 1
-
-
-def break_statement(A, F):
-    for i in range(4):
-        break  # here
-
-
-def continue_statement(A, F):
-    for i in range(4):
-        continue  # here
-
-
-def device_assert(A, F):
-    assert A[0] > 0  # here
-
-
 def walrus(A, F):
     A[0] = (x := A[1]) + x  # here
 
@@ -239,15 +220,7 @@ def reference_to_a_value(A, F):
     bump(A[0] + 1)  # here
 
 
-def named_barrier(A, F):
-    T.sync_threads(1, 128)  # here
-
-
 CASES = {
-    while_loop: "`while` is unsupported",
-    break_statement: "`break` is unsupported",
-    continue_statement: "`continue` is unsupported",
-    device_assert: "`assert`.* is unsupported",
     walrus: "`:=` is unsupported",
     unknown_name: "T.atomic_frobnicate is unsupported",
     misspelt_name: "did you mean T.alloc_shared",
@@ -290,7 +263,6 @@ CASES = {
     gemm_precision: "precision must be",
     reduction_shape: r"gives \[64\], but 'out' is \[32\]",
     reference_to_a_value: "is a T.Ref",
-    named_barrier: "barrier id is unsupported",
 }
 
 

@@ -9,10 +9,25 @@ from typing import Any, NoReturn
 
 from tilewright import _native
 from tilewright._native import Expr, to_expr
+from tilewright._staging import stage
 from tilewright._staging.location import fail
 
 
+def jump(*, leaves_loop: bool) -> None:
+    """`break`, or else `continue`."""
+    word = "break" if leaves_loop else "continue"
+    building = stage.in_kernel(f"`{word}`")
+    for loop in [block for block in building.blocks if block.kind == "loop"][-1:]:
+        if loop.forbids_jumps:
+            fail(f"cannot {word} in {loop.forbids_jumps}; guard the rest of its body with `if`")
+        loop.has_break |= leaves_loop
+    _native.jump(building.emitter(), leaves_loop)
+
+
 class Loop(abc.ABC):
+    #: Its name, if it is not one loop to the builder.
+    forbids_jumps = ""
+
     @abc.abstractmethod
     def begin(self, builder: _native.Builder, names: Sequence[str]) -> list[Expr]:
         """Opens the loop, and returns its indices."""

@@ -213,7 +213,7 @@ class _Rewriter(ast.NodeTransformer):
         return [
             *self._indices(node.target, _hook("begin_loop", iterable, names)),
             *self.block(node.body),
-            ast.Expr(_hook("end_loop")),
+            ast.Expr(_hook("end_loop", bool(node.orelse))),
             *self.block(node.orelse),
         ]
 
@@ -230,16 +230,24 @@ class _Rewriter(ast.NodeTransformer):
         return ast.Return(_hook("returned", self.visit(node.value) if node.value else None))
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        return ast.Assert(_hook("holds", self.visit(node.test)), node.msg and self.visit(node.msg))
+        message = node.msg and self.visit(node.msg)
+        text = _thunk(copy.deepcopy(message) or ast.Constant(ast.unparse(node.test)))
+        return ast.Assert(_hook("holds", self.visit(node.test), text), message)
 
-    def visit_While(self, node: ast.While) -> ast.stmt:
-        return ast.Expr(_hook("unsupported", "`while`", "use `for` with a bound, and `if` inside it"))
+    def visit_While(self, node: ast.While) -> list[ast.stmt]:
+        is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
+        return [
+            ast.Expr(_hook("begin_while")),
+            ast.If(_hook("keeps_looping", self.visit(node.test), is_endless), self.block(node.body), []),
+            ast.Expr(_hook("end_loop", bool(node.orelse), is_endless)),
+            *self.block(node.orelse),
+        ]
 
     def visit_Break(self, node: ast.Break) -> ast.stmt:
-        return ast.Expr(_hook("unsupported", "`break`", "guard the loop's body with `if`"))
+        return ast.Expr(_hook("jump", True))
 
     def visit_Continue(self, node: ast.Continue) -> ast.stmt:
-        return ast.Expr(_hook("unsupported", "`continue`", "guard the rest of the loop's body with `if`"))
+        return ast.Expr(_hook("jump", False))
 
     def visit_Yield(self, node: ast.AST) -> ast.expr:
         return _hook("unsupported", "`yield`", "return the values from a macro")

@@ -13,7 +13,7 @@ from tilewright._dtypes import DType, Vector
 from tilewright._native import Expr
 from tilewright._staging import conditions, stage
 from tilewright._staging.location import fail, warn
-from tilewright._staging.loops import Loop, SerialLoop
+from tilewright._staging.loops import Loop, SerialLoop, jump
 from tilewright._staging.tensor_type import declare_parameter
 from tilewright._staging.values import Buffer, Element, Ref, Region
 
@@ -233,11 +233,40 @@ class Scope:
             )
         indices = loop.begin(stage.in_kernel("a `for` loop").emitter(), names)
         self._stage.open_block("loop")
+        self._stage.blocks[-1].forbids_jumps = loop.forbids_jumps
         if len(names) not in (1, len(indices)):
             fail(f"the loop has {len(indices)} indices, but names {len(names)}: {', '.join(names)}")
         return indices[0] if len(indices) == 1 else tuple(indices)
 
-    def end_loop(self) -> None:
+    def begin_while(self) -> None:
+        self.begin_loop(SerialLoop(2**63 - 1), ["turn"])
+
+    def keeps_looping(self, value: Any, is_literal: bool) -> bool:
+        """Leaves the loop where `value` is false. Returns whether to trace its body."""
+        condition = conditions.on_device(value)
+        if condition is None and value and not is_literal:
+            fail(
+                "this `while` tests a Python value, which the device cannot change, so it would never end; "
+                "make the variable with T.alloc_var"
+            )
+        if condition is None and value:
+            return True
+        builder = self._stage.emitter()
+        builder.begin_if(_native.logical_not(_native.to_expr(False) if condition is None else condition))
+        _native.jump(builder, True)
+        builder.end()
+        return condition is not None
+
+    @staticmethod
+    def jump(leaves_loop: bool) -> None:
+        jump(leaves_loop=leaves_loop)
+
+    def end_loop(self, has_else: bool, needs_break: bool = False) -> None:
+        loop = self._stage.blocks[-1]
+        if loop.has_break and has_else:
+            self.unsupported("`else` after a loop with `break`", "note the break in a T.alloc_var")
+        if needs_break and not loop.has_break:
+            fail("this `while` never ends; give it a condition on the device, or a `break`")
         self._stage.end_block()
 
     def returned(self, value: Any) -> Any:
@@ -248,11 +277,13 @@ class Scope:
                 )
         return value
 
-    def holds(self, value: Any) -> Any:
-        if conditions.on_device(value) is None:
+    def holds(self, value: Any, message: conditions.Thunk) -> Any:
+        condition = conditions.on_device(value)
+        if condition is None:
             return value
         if not self._stage.is_probe:
-            self.unsupported(f"`assert` on the run-time value {value}", "check it before calling the kernel")
+            builder = stage.in_kernel(f"`assert` on the run-time value {value}").emitter()
+            _native.require(builder, condition, str(message()).encode(errors="replace").decode(), False)
         return True
 
     @staticmethod

@@ -27,6 +27,9 @@ class Block:
     line: int
     start: int
     is_open: bool = True
+    #: Of a loop: why `break` cannot be used in it, if it cannot, and whether it has been.
+    forbids_jumps: str = ""
+    has_break: bool = False
 
 
 class ProbeFinished(BaseException):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
@@ -49,6 +51,23 @@ class Buffer:
     def strides(self) -> tuple[Expr | int, ...]:
         """In elements; only a tensor has them."""
         return tuple(map(plain, self.handle.strides))
+
+    @property
+    def data(self) -> Pointer:
+        """The address of its first element."""
+        return self.access_ptr("rw")
+
+    def access_ptr(self, access_mask: str | int = "rw", offset: Any = 0, extent: Any = None) -> Pointer:
+        """The address of the element `offset` places on in row-major order."""
+        shape, indices = self.handle.shape, []
+        rest = to_expr(offset)
+        for size in reversed(shape[1:]):
+            indices.append(rest % size)
+            rest = rest // size
+        first = Ref(Buffer(self.handle, named=True), [rest, *reversed(indices)] if shape else [])
+        return Pointer(
+            first, math.prod(shape) if extent is None else extent, access_mask not in ("r", 1), self
+        )
 
     def christen(self, name: str) -> None:
         if not self.named:
@@ -206,6 +225,17 @@ class Ref:
         if self.indices or _native.as_expr(key) is None or _native.as_integer(to_expr(key)) != 0:
             fail(f"{self} is a scalar, and cannot be indexed by {key}")
         return self
+
+
+@dataclasses.dataclass(eq=False)
+class Pointer:
+    """The address of an element of `buffer`."""
+
+    element: Ref
+    #: How many elements are reached through it.
+    extent: Any
+    writes: bool
+    buffer: Buffer
 
 
 class Element(Expr):

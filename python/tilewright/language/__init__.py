@@ -10,7 +10,7 @@ from tilewright._staging.macro import macro
 from tilewright._staging.program import PrimFunc, prim_func
 from tilewright._staging.tensor_type import StridedTensor, Tensor
 from tilewright._staging.values import Ref
-from tilewright.language import _arithmetic, _blocks, _scaled
+from tilewright.language import _arithmetic, _atomics, _blocks, _places, _scaled, _statements, _warps
 from tilewright.language._arithmetic import (
     Cast,
     abs,
@@ -36,7 +36,6 @@ from tilewright.language._blocks import (
     get_block_binding,
     get_thread_binding,
     serial,
-    sync_threads,
     unroll,
     use_swizzle,
 )
@@ -118,7 +117,7 @@ __all__ = [
     "copy", "dtype", "dynamic", "empty", "fill", "floordiv", "floormod", "fma", "gemm", "get_block_binding",
     "get_thread_binding", "grid", "if_then_else", "infinity", "macro", "max", "min", "parallel", "prim_func",
     "reduce_absmax", "reduce_abssum", "reduce_max", "reduce_min", "reduce_sum", "reinterpret", "serial",
-    "sigmoid", "symbolic", "sync_threads", "thread_binding", "truncdiv", "truncmod", "unroll", "use_swizzle",
+    "sigmoid", "symbolic", "thread_binding", "truncdiv", "truncmod", "unroll", "use_swizzle",
     "vectorized",
 ]
 __all__ += [
@@ -164,6 +163,11 @@ _FAMILIES: dict[str, Any] = {
     "Broadcast": _arithmetic.Broadcast,
     **dict.fromkeys(_REGISTER_HINTS, _blocks.ignored_hint),
     **_arithmetic.MATH_FUNCTIONS,
+    **{
+        name: getattr(part, name)
+        for part in (_atomics, _places, _statements, _warps)
+        for name in part.__all__
+    },
 }
 globals().update(_FAMILIES)
 __all__ += list(_FAMILIES)

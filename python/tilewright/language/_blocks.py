@@ -98,13 +98,6 @@ def get_block_binding(dim: int = 0) -> Expr:
     return indices[axis] if axis < len(indices) else _native.cast(to_expr(0), "int32")
 
 
-def sync_threads(barrier_id: Any = None, arrive_count: Any = None) -> None:
-    """A barrier for the whole block. The compiler places those that shared memory needs."""
-    if barrier_id is not None or arrive_count is not None:
-        fail("T.sync_threads with a barrier id is unsupported; call it with no arguments")
-    stage.in_kernel("T.sync_threads").emitter().sync_threads()
-
-
 def use_swizzle(panel_size: int, order: str = "row", enable: bool = True) -> None:
     """Runs the blocks in panels, for reuse in the L2 cache. It does not change results."""
     if order not in _PANEL_ORDERS:

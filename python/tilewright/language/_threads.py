@@ -30,6 +30,7 @@ class _ThreadLoop(Loop):
     start: int
     count: int
     axis: int
+    forbids_jumps = "T.thread_binding"
 
     def begin(self, builder: _native.Builder, names: Sequence[str]) -> list[Expr]:
         threads = [*stage.current().thread_extents, 1, 1][self.axis]
@@ -46,6 +47,7 @@ class _ThreadLoop(Loop):
 @dataclasses.dataclass(eq=False)
 class _GridLoop(Loop):
     extents: list[int]
+    forbids_jumps = "T.grid"
 
     def begin(self, builder: _native.Builder, names: Sequence[str]) -> list[Expr]:
         (index,) = SerialLoop(math.prod(self.extents)).begin(builder, ["_".join(names)])
