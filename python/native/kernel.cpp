@@ -103,15 +103,16 @@ void bind_compile(nb::module_& m) {
       [](const Program& program, std::string target, std::string executor, std::string chip,
          std::vector<int> outputs, std::vector<int> argument_order, std::vector<int> result_order,
          std::optional<bool> warp_specialize, std::optional<bool> persistent, std::optional<int> cluster,
-         bool place_barriers) {
+         bool place_barriers, bool fast_math) {
         const CompileOptions options{std::move(target),  std::move(executor),
                                      std::move(chip),    Schedule{warp_specialize, persistent, cluster},
-                                     std::move(outputs), place_barriers};
+                                     std::move(outputs), place_barriers,
+                                     fast_math};
         return BoundKernel(compile(program, options), std::move(argument_order), std::move(result_order));
       },
       "program"_a, nb::kw_only(), "target"_a, "executor"_a, "chip"_a, "outputs"_a, "argument_order"_a,
       "result_order"_a, "warp_specialize"_a.none() = nb::none(), "persistent"_a.none() = nb::none(),
-      "cluster"_a.none() = nb::none(), "place_barriers"_a = true, WithoutGil());
+      "cluster"_a.none() = nb::none(), "place_barriers"_a = true, "fast_math"_a = false, WithoutGil());
 }
 
 }  // namespace

@@ -47,6 +47,7 @@ def compile(
         outputs=outputs,
         argument_order=list(func.arguments.values()),
         result_order=outputs + func.results,
+        fast_math=bool((pass_configs or {}).get(PassConfigKey.TL_ENABLE_FAST_MATH)),
         place_barriers=not (pass_configs or {}).get(PassConfigKey.TL_DISABLE_THREAD_STORAGE_SYNC),
         **_schedule(schedule or {}, pass_configs or {}),
     )

@@ -367,6 +367,7 @@ def compile(
     persistent: bool | None = None,
     cluster: int | None = None,
     place_barriers: bool = True,
+    fast_math: bool = False,
 ) -> Kernel: ...
 
 class MatmulOptions:

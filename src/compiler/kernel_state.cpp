@@ -6,9 +6,18 @@
 #include "runtime/alignment.h"
 
 namespace tilewright {
+namespace {
+
+Program with_fast_math(const Program& program) {
+  ir::Function function = program.function();
+  function.fast_math = true;
+  return Program(std::make_shared<const ir::Function>(std::move(function)));
+}
+
+}  // namespace
 
 Kernel::State::State(Program program, const CompileOptions& options)
-    : program_(std::move(program)),
+    : program_(options.fast_math ? with_fast_math(program) : std::move(program)),
       signature_(runtime::make_signature(function(), compiler::resolve_outputs(function(), options.outputs))),
       target_(compiler::parse_target(options.target)),
       executor_(compiler::parse_executor(options.executor)),

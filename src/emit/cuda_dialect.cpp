@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "emit/cuda_matrices.h"
+#include "emit/math.h"
 #include "support/diagnostics.h"
 
 namespace tilewright::emit {
@@ -76,7 +77,7 @@ class CudaDialect final : public Dialect {
   }
 
   std::string math_function(std::string_view name, DType type) override {
-    return fmt::format("::{}{}", name, type == DType::Float32 ? "f" : "");
+    return cuda_math(name, type, prelude_);
   }
 
   std::string intrinsic(const Expr& e, Operands& operands) override {

@@ -169,6 +169,7 @@ ExpressionPrinter::Code ExpressionPrinter::integer_operation(const Expr& e) {
       const std::string left = operand(e->args[0], Unary);
       return {fmt::format("{} >> {}", left, shift_count()), Shift};
     }
+    case Op::Math: return call(dialect_.math_function(ir::math_function(e).name, e->type), e);
     default: internal_error("an integer operation has no spelling");
   }
 }

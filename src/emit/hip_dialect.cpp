@@ -3,6 +3,7 @@
 
 #include "emit/casts.h"
 #include "emit/hip_moves.h"
+#include "emit/math.h"
 #include "support/diagnostics.h"
 
 namespace tilewright::emit {
@@ -10,12 +11,6 @@ namespace {
 
 using ir::Op;
 using ir::SyncKind;
-
-// What clang lowers accurately with no device library: these for both float types, and these for float32.
-constexpr auto kExactFunctions = std::to_array<std::string_view>(
-    {"fmin", "fmax", "fabs", "fma", "sqrt", "floor", "ceil", "trunc", "nearbyint", "copysign"});
-constexpr auto kSingleFunctions =
-    std::to_array<std::string_view>({"exp", "exp2", "exp10", "log", "log2", "log10"});
 
 class HipDialect final : public Dialect {
  public:
@@ -32,7 +27,9 @@ class HipDialect final : public Dialect {
   }
 
   std::string shared_memory(const std::string& name, int64_t bytes) override {
-    return fmt::format("__attribute__((shared, aligned(1024))) unsigned char {}[{}]", name, bytes);
+    // A narrow atomic swaps a whole word.
+    return fmt::format("__attribute__((shared, aligned(1024))) unsigned char {}[{}]", name,
+                       round_up(bytes, 4));
   }
 
   std::string word_type(int bytes) override {
@@ -52,30 +49,7 @@ class HipDialect final : public Dialect {
   }
 
   std::string math_function(std::string_view name, DType type) override {
-    const bool single = type == DType::Float32;
-    const std::string_view suffix = single ? "f" : "";
-    if (std::ranges::count(kExactFunctions, name) != 0 ||
-        (single && std::ranges::count(kSingleFunctions, name) != 0)) {
-      return fmt::format("__builtin_{}{}", name, suffix);
-    }
-    const std::string value = prelude_.type(type);
-    if (name == "rsqrt") {
-      return prelude_.function(value, "tw_rsqrt_" + value, value + " x",
-                               fmt::format("return 1 / __builtin_sqrt{}(x);", suffix));
-    }
-    // Near zero the exponential's form cancels, and the series takes over.
-    if (name == "tanh" && single) {
-      return prelude_.function(value, "tw_tanh", "f32 x",
-                               "const f32 size = __builtin_fabsf(x), s = x * x;\n"
-                               "const f32 series = -1.f / 3 + s * (2.f / 15 + s * (-17.f / 315 + s * (62.f / "
-                               "2835 + s * (-1382.f / 155925 + s * (21844.f / 6081075)))));\n"
-                               "return __builtin_copysignf(size < 0.45f ? size + size * s * series : 1 - 2 / "
-                               "(__builtin_expf(2 * size) + 1), x);");
-    }
-    fail<CompileError>(
-        "{} of {} is not supported on {}; exp, exp2, exp10, log, log2, log10 and tanh of float32 are, and "
-        "sqrt and rsqrt",
-        name, name_of(type), target_.name);
+    return hip_math(name, type, target_, prelude_);
   }
 
   std::string intrinsic(const Expr& e, Operands& operands) override {
@@ -159,13 +133,20 @@ class HipDialect final : public Dialect {
     return prelude_.function(
                "void", block ? "tw_block_barrier" : "tw_wave_barrier", "",
                fmt::format(
-                   "__builtin_amdgcn_fence(__ATOMIC_RELEASE, \"{0}\");\n__builtin_amdgcn_{1}_barrier();\n"
+                   "__builtin_amdgcn_fence(__ATOMIC_RELEASE, \"{0}\");\n{2}__builtin_amdgcn_{1}_barrier();\n"
                    "__builtin_amdgcn_fence(__ATOMIC_ACQUIRE, \"{0}\");",
-                   block ? "workgroup" : "wavefront", block ? "s" : "wave")) +
+                   block ? "workgroup" : "wavefront", block ? "s" : "wave", block ? wait_for_stores() : "")) +
            "()";
   }
 
  private:
+  /// clang 22 drops the fence's own wait at the head of a loop whose first iteration has no need of it.
+  std::string_view wait_for_stores() const {
+    if (target_.lanes == 64) return "__builtin_amdgcn_s_waitcnt(0xc07f);\n";
+    return "#ifdef __GFX12__\nasm volatile(\"s_wait_storecnt_dscnt 0\");\n#else\n"
+           "asm volatile(\"s_waitcnt lgkmcnt(0)\\ns_waitcnt_vscnt null, 0\");\n#endif\n";
+  }
+
   std::string shuffle_function() {
     return prelude_.function(
         "T", "tw_shuffle_xor", "T value, i32 mask",

@@ -4,6 +4,7 @@
 
 #include "emit/casts.h"
 #include "emit/emit.h"
+#include "emit/math.h"
 #include "emit/sycl_header.h"
 #include "support/diagnostics.h"
 #include "support/sha256.h"
@@ -87,8 +88,8 @@ class SyclDialect final : public Dialect {
     return to == DType::Float16 ? "return x != x ? 0x7fff : sycl::bit_cast<u16>(sycl::half(x));" : "";
   }
 
-  std::string math_function(std::string_view name, DType /*type*/) override {
-    return fmt::format("sycl::{}", name == "nearbyint" ? "rint" : name);
+  std::string math_function(std::string_view name, DType type) override {
+    return sycl_math(name, type, prelude_);
   }
 
   // SYCL's last dimension varies fastest.

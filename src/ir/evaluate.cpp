@@ -67,7 +67,6 @@ double float_result(const ExprNode& node, double a, double b, double c) {
     case Op::Fma:
       if (node.type == DType::Float64) return std::fma(a, b, c);
       return std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
-    case Op::Math: return math_functions()[node.bits].evaluate(a, b);
     default: internal_error("a float operation has no definition");
   }
 }
@@ -85,6 +84,7 @@ uint64_t evaluate(const ExprNode& node, std::span<const uint64_t> operands) {
     case Op::Cast: return numeric::convert(a, from, node.type);
     case Op::Reinterpret: return numeric::extend(a, node.type);
     case Op::Select: return a != 0 ? b : operand(2);
+    case Op::Math: return math_functions()[node.bits].evaluate(from, a, b, operand(2));
     case Op::Negate: return a ^ sign_bit;
     case Op::Abs: return a & ~sign_bit;
     default: break;

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "ir/facts.h"
-#include "ir/math_functions.h"
 #include "ir/simplify.h"
 #include "numeric/convert.h"
 #include "support/diagnostics.h"
+#include "tilewright/math.h"
 
 namespace tilewright {
 namespace {
@@ -201,21 +201,7 @@ Expr infinity(DType type) {
   return ir::constant_bits(exponent << (info.bits - 1 - info.exponent_bits), type);
 }
 
-Expr ir::math(std::string_view name, std::vector<Expr> args) {
-  const auto functions = math_functions();
-  const auto found = std::ranges::find(functions, name, &MathFunction::name);
-  if (found == functions.end()) fail<CompileError>("there is no math function named '{}'", name);
-  if (std::cmp_not_equal(args.size(), found->arity)) {
-    fail<CompileError>("{} takes {} operands, not {}", name, found->arity, args.size());
-  }
-  DType type = arithmetic_type(common_type(args.front(), args.back()));
-  if (!is_float(type)) type = DType::Float32;
-  for (Expr& arg : args) arg = cast(arg, type);
-  return simplified({.op = Op::Math,
-                     .type = type,
-                     .bits = static_cast<uint64_t>(found - functions.begin()),
-                     .args = std::move(args)});
-}
+Expr math(std::string_view name, const std::vector<Expr>& operands) { return ir::math(name, operands); }
 
 Expr exp(const Expr& x) { return ir::math("exp", {x}); }
 Expr exp2(const Expr& x) { return ir::math("exp2", {x}); }

@@ -46,6 +46,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"dissolve_teams", dissolve_teams},
     {"assemble_roles", assemble_roles},
     {"tidy", tidy},
+    {"approximate_math", approximate_math},
 });
 
 constexpr auto kBudgets =

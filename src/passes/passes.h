@@ -103,4 +103,7 @@ void assemble_roles(Context& context);
 /// Drops dead code, unrolls what indexes registers, and does narrow float arithmetic in float32.
 void tidy(Context& context);
 
+/// Under fast math, takes the hardware's approximations and fuses multiply-adds.
+void approximate_math(Context& context);
+
 }  // namespace tilewright::passes

@@ -180,7 +180,7 @@ class Flattener {
     code_.emit({.opcode = Opcode::Assert, .a = code_.value(check.condition), .stmt = &stmt});
   }
 
-  void add(const ir::Call& call, const ir::Stmt& /*stmt*/) const {
+  void add(const ir::Call& call, const ir::Stmt& /*stmt*/) {
     fail_at<KernelError>(
         code_.where,
         "the simulator cannot run the external function '{}'; run this kernel on a GPU, or for "

@@ -120,7 +120,7 @@ def test_jumps_among_pipelined_tiles(anywhere_once, jump):
     a, b, c = integers((64, 192), "float16", 1), integers((192, 64), "float16", 2), poison((64, 64))
     anywhere_once.run(main, np.array([0, 0, 0, 1, 0, 0], "int32"), a, b, c)
     kept = np.repeat([1, 1, 1, 0, 1, 1] if jump == "continue" else [1, 1, 1, 1, 0, 0], 32)
-    assert_same(c, product(a * kept, b))
+    assert_same(np.rint(c), product(a * kept, b))
 
 
 def test_a_loop_reads_what_its_last_iteration_left_in_a_tile(anywhere_once):

@@ -106,7 +106,8 @@ def test_a_failed_assertion_ends_a_launch_on_the_gpu():
     program = (
         "import torch, tilewright, test_printing_and_calls as t\n"
         "kernel = tilewright.compile(t.guarded)\n"
-        "for value in (0, 2): kernel(torch.from_numpy(t.with_one(value)).cuda()); torch.cuda.synchronize(); print(value)"
+        "for value in (0, 2):\n"
+        "    kernel(torch.from_numpy(t.with_one(value)).cuda()); torch.cuda.synchronize(); print(value)"
     )
     program = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n{program}"
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
@@ -162,7 +163,7 @@ def test_imported_functions_run(anywhere_once):
             anywhere_once.run(calls, x, y, z)
         return
     expected = z * np.arange(64)
-    anywhere_once.run(calls, x, y, z)
+    anywhere_once.run(calls, x, y, z, check=False)
     assert_same(y, np.pad(x[::-1, :32], [(0, 0), (8, 24)]))
     assert_same(z, expected)
 

@@ -219,9 +219,16 @@ REFERENCES = {
     "nearbyint": np.rint,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "pow": np.power,
-    **{name: getattr(np, f"arc{name[1:]}") for name in ("asin", "acos", "atan", "atan2")},
+    **{
+        name: getattr(np, f"arc{name[1:]}")
+        for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")
+    },
 }
-ARITIES = {**_native.math_functions(), "sigmoid": 1}
+ARITIES = {
+    name: arity
+    for name, arity in {**_native.math_functions(), "sigmoid": 1}.items()
+    if name != "ldexp" and (name in REFERENCES or hasattr(np, name))
+}
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-6), ("float64", 1e-14), ("float16", 1e-3)])

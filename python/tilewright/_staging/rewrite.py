@@ -150,7 +150,7 @@ class _Rewriter(ast.NodeTransformer):
         names = {id(leaf): name for leaf, (_, name) in zip(_leaves(pattern), pairs, strict=True)}
         statements: list[ast.stmt] = [ast.Assign([_Renamer(names).visit(pattern)], value)]
         if hook == "assign":
-            statements += [_set(name, _hook("hold", _label(leaf), _name(name))) for leaf, name in pairs]
+            statements += [_set(name, _hook("take", _label(leaf), _name(name))) for leaf, name in pairs]
         for leaf, name in pairs:
             statements += self._store(leaf, _name(name), hook)
         return statements

@@ -154,6 +154,11 @@ class Scope:
                 )
         return value._read_() if isinstance(value, Ref) else value
 
+    @staticmethod
+    def take(name: str, value: Any) -> Any:
+        """One of several values that are assigned together. A new variable stays new until then."""
+        return value if _is_new(value) else hold(name, value)
+
     def define(self, name: str, value: Any, *, lasts: bool = False) -> Any:
         self._bindings[name] = _Binding(value, tuple(self._stage.blocks), lasts)
         return value

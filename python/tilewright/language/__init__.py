@@ -10,7 +10,7 @@ from tilewright._staging.macro import macro
 from tilewright._staging.program import PrimFunc, prim_func
 from tilewright._staging.tensor_type import StridedTensor, Tensor
 from tilewright._staging.values import Ref
-from tilewright.language import _arithmetic, _atomics, _blocks, _places, _scaled, _statements, _warps
+from tilewright.language import _arithmetic, _atomics, _blocks, _math, _places, _scaled, _statements, _warps
 from tilewright.language._arithmetic import (
     Cast,
     abs,
@@ -162,7 +162,7 @@ _FAMILIES: dict[str, Any] = {
     **{f"{name}x{lanes}": dtype(f"{name}x{lanes}") for name in _DTYPES for lanes in (1, 2, 4, 8, 16)},
     "Broadcast": _arithmetic.Broadcast,
     **dict.fromkeys(_REGISTER_HINTS, _blocks.ignored_hint),
-    **_arithmetic.MATH_FUNCTIONS,
+    **_math.FUNCTIONS,
     **{
         name: getattr(part, name)
         for part in (_atomics, _places, _statements, _warps)

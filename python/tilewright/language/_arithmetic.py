@@ -9,7 +9,6 @@ from tilewright import _native
 from tilewright._dtypes import DType, Vector
 from tilewright._native import Expr, to_expr
 from tilewright._staging import conditions
-from tilewright._staging.location import fail
 from tilewright._staging.values import Ref
 
 
@@ -119,17 +118,3 @@ def fma(a: Any, b: Any, c: Any) -> Expr:
 
 def sigmoid(x: Any) -> Expr:
     return _native.sigmoid(to_expr(x))
-
-
-def _math_function(name: str, arity: int) -> Callable[..., Expr]:
-    def function(*args: Any) -> Expr:
-        if len(args) != arity:
-            fail(f"T.{name} takes {arity} arguments, but was given {len(args)}")
-        return _native.math(name, [to_expr(arg) for arg in args])
-
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"C's `{name}`. Integer operands become float32."
-    return function
-
-
-MATH_FUNCTIONS = {name: _math_function(name, arity) for name, arity in _native.math_functions().items()}

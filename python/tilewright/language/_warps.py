@@ -163,7 +163,7 @@ def sync_warp(mask: Any = None) -> None:
 
 
 def sync_threads(barrier_id: Any = None, arrive_count: Any = None) -> None:
-    """A barrier for the block, or for `arrive_count` of its threads. The compiler places those that tiles need."""
+    """A barrier for the block, or for `arrive_count` of its threads."""
     builder = stage.in_kernel("T.sync_threads").emitter()
     barrier = integer(0 if barrier_id is None else barrier_id, "barrier_id")
     threads = _threads() if arrive_count is None else integer(arrive_count, "arrive_count")
