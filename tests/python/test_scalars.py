@@ -227,7 +227,7 @@ REFERENCES = {
 ARITIES = {
     name: arity
     for name, arity in {**_native.math_functions(), "sigmoid": 1}.items()
-    if name != "ldexp" and (name in REFERENCES or hasattr(np, name))
+    if name not in ("ldexp", "nextafter") and (name in REFERENCES or hasattr(np, name))
 }
 
 
