@@ -1,5 +1,7 @@
 """Block-scaled products, against NumPy's product of the dequantized operands."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -143,6 +145,17 @@ def test_scaled_matmul_on_gfx950(gfx950, a_type, b_type):
         kernel = ops.scaled_matmul_kernel(a, b.T, sa, sb, out_dtype="float32", **gfx950.options)
         assert_same(kernel(a, b.T, sa, sb), dequantized(a, sa) @ dequantized(b, sb).T)
         assert list(kernel.profile(a, b.T, sa, sb, blocks=1)["matrix_instructions"]) == [SCALED]
+
+
+@pytest.mark.usefixtures("llvm")
+@pytest.mark.parametrize("dtype", [E4M3, "uint8"])
+def test_a_large_scaled_matmul_loads_straight_into_lds_without_conflicts_or_spills(dtype):
+    a = np.zeros((4096, 512), dtype)
+    scales = np.full((4096, 32 if dtype == "uint8" else 16), 127, np.uint8)
+    kernel = ops.scaled_matmul_kernel(a, a.T, scales, scales, target="gfx950", executor="isa")
+    assert kernel.profile(a, a.T, scales, scales, blocks=1)["read_conflict_cycles"] == 0
+    assert re.search(r"load.*dwordx4.* lds|load_lds_dwordx4", kernel.assembly())
+    assert re.search(r"\.vgpr_spill_count: +0", kernel.assembly())
 
 
 @pytest.mark.parametrize("dtype", [E4M3, FP4])

@@ -80,7 +80,8 @@ def _columns(scales: Buffer | Region, k_start: Any, depth: int, block: int) -> R
             f"k_start must be a known multiple of {min(depth, block)}, such as k * {depth}, but is {k_start}"
         )
     buffer, given = (scales.buffer, scales.subscripts) if isinstance(scales, Region) else (scales, [])
-    *outer, (origin, _) = [*given, *((to_expr(0), to_expr(size)) for size in buffer.shape[len(given) :])]
+    subscripts = [*given, *((to_expr(0), to_expr(size)) for size in buffer.shape[len(given) :])]
+    origin, _ = subscripts.pop()
     first, count = k_start // block, -(-depth // block)
     if not buffer.strides:
         width = integer(scales.shape[-1], "the width of a tile of scales")
@@ -90,4 +91,4 @@ def _columns(scales: Buffer | Region, k_start: Any, depth: int, block: int) -> R
                 f"multiples of the {count} that K = {depth} takes"
             )
         first %= width
-    return Region(buffer, [*outer, (origin + first, origin + first + count)])
+    return Region(buffer, [*subscripts, (origin + first, origin + first + count)])
