@@ -78,8 +78,8 @@ void Includes::rewrite(const Rewrite& file, bool needs_header, Build& build) {
       file.edits.replace(include.token, header_from(file.path));
     } else if (is_toolkit_header(include.name)) {
       file.edits.replace(include.token, header_from(file.path));
-      file.report(Finding::kUntranslated, line,
-                  fmt::format("what {} declares has no translation", include.name));
+      file.report(Finding::kWarning, line,
+                  fmt::format("{} is left out, so any use of it is a compile error", include.name));
     } else if (is_library_header(include.name)) {
       file.report(Finding::kUntranslated, line,
                   fmt::format("{} belongs to a library that is not migrated", include.name));

@@ -50,7 +50,10 @@ class Parser {
 
   [[noreturn]] void expected(std::string_view what) const {
     const std::string found = at_ < text_.size() ? string_literal(text_.substr(at_, 12)) : "the end";
-    throw PtxError(at_, fmt::format("malformed PTX: expected {} before {}", what, found));
+    const std::string subject = instruction_.empty()
+                                    ? "malformed PTX"
+                                    : fmt::format("PTX {} is malformed or has no translation", instruction_);
+    throw PtxError(at_, fmt::format("{}: expected {} before {}", subject, what, found));
   }
 
   void skip_space() {
@@ -100,6 +103,7 @@ class Parser {
   }
 
   PtxStatement read_statement() {
+    instruction_.clear();
     if (take('{')) return {PtxStatement::kOpen};
     if (take('}')) return {PtxStatement::kClose};
     PtxStatement statement;
@@ -112,6 +116,7 @@ class Parser {
     }
     if (statement.guard.empty() && take(':')) return {.kind = PtxStatement::kLabel, .name = statement.name};
     if (take(';')) return statement;
+    instruction_ = statement.name;
     do statement.operands.push_back(read_operand());
     while (take(','));
     expect(';');
@@ -205,6 +210,8 @@ class Parser {
 
   std::string_view text_;
   size_t at_ = 0;
+  /// Whose operands are being read.
+  std::string instruction_;
   unsigned long long numbered_ = 0;
 };
 

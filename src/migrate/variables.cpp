@@ -233,7 +233,7 @@ class Variables {
     if (shared && local) return fmt::format("auto& {} = tw_shared<{}>([] {{}})", name, type);
     if (shared) return fmt::format("constexpr tw_shared_symbol<{0}, struct {0}_key> {1}", type, name);
     if (!declaration.has_initializer) return fmt::format("static tw_symbol<{}> {}", type, name);
-    return fmt::format("static tw_set_symbol<decltype({0})> {1}{{tw_box({0})}}", type, name);
+    return fmt::format("static tw_symbol<decltype({0})> {1}{{tw_box({0})}}", type, name);
   }
 
   Rewrite& rewrite_;

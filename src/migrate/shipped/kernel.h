@@ -103,7 +103,7 @@ inline cudaError_t check(const tw_launch* launch) {
 
 template <class T>
 struct Box {
-  std::remove_const_t<T> value;
+  T value;
 };
 
 template <class T>
@@ -164,16 +164,11 @@ T& tw_dynamic_shared() {
 template <class T, class Key>
 struct tw_shared_symbol {};
 template <class T>
-using tw_symbol = tilewright::cuda::extensions::device_global<tilewright::cuda::Box<T>>;
-template <class T>
-using tw_set_symbol =
-    tilewright::cuda::extensions::device_global<tilewright::cuda::Box<T>,
-                                                decltype(tilewright::cuda::extensions::properties{
-                                                    tilewright::cuda::extensions::device_image_scope})>;
+using tw_symbol = tilewright::cuda::extensions::device_global<tilewright::cuda::Box<std::remove_const_t<T>>>;
 
 template <class T>
-constexpr tilewright::cuda::Box<const T> tw_box(const T& value) {
-  tilewright::cuda::Box<const T> box{};
+constexpr tilewright::cuda::Box<T> tw_box(const T& value) {
+  tilewright::cuda::Box<T> box{};
   tilewright::cuda::copy(box.value, value);
   return box;
 }
