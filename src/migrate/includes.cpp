@@ -11,7 +11,7 @@ constexpr std::string_view kReplacedHeaders =
     "cuda.h cuda_runtime.h cuda_runtime_api.h cuda_fp16.h cuda_fp16.hpp cuda_bf16.h cuda_bf16.hpp cuda_fp8.h "
     "mma.h cuda_pipeline.h cuda_pipeline_primitives.h cuda_profiler_api.h device_launch_parameters.h "
     "device_functions.h device_atomic_functions.h driver_types.h builtin_types.h vector_types.h "
-    "vector_functions.h math_constants.h math_functions.h";
+    "vector_functions.h math_constants.h math_functions.h cooperative_groups.h cooperative_groups/reduce.h";
 
 /// Many files include these and use nothing of them, so only a use is an error.
 bool is_toolkit_header(std::string_view name) {
@@ -61,9 +61,9 @@ std::optional<std::string_view> Includes::resolve(const std::string& from, const
   return found->second;
 }
 
-void Includes::rewrite(const Rewrite& file, bool needs_header, Build& build) {
+void Includes::rewrite(const Rewrite& file, Build& build) {
   const std::string& text = file.source.text;
-  if (needs_header) {
+  if (file.has_header) {
     const size_t line_end = text.find('\n');
     const bool crlf = line_end != std::string::npos && line_end > 0 && text[line_end - 1] == '\r';
     file.edits.insert(bom_size(text),

@@ -20,7 +20,7 @@ class Includes {
   explicit Includes(const std::vector<File>& files);
 
   /// Adds the folders that the compiler must search to `build`.
-  void rewrite(const Rewrite& file, bool needs_header, Build& build);
+  void rewrite(const Rewrite& file, Build& build);
 
   /// Whether a file that was rewritten includes this one.
   bool is_included(const std::string& path) const { return included_.contains(path); }

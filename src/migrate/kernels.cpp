@@ -42,7 +42,7 @@ std::optional<std::vector<std::string>> parameter_names(const Rewrite& rewrite, 
   for (int at = function.parameters + 1; at < close; at = tokens.next(at)) {
     const Token& token = tokens[at];
     if (token.after_directive || token == "##" || (token == "(" && !in_default)) return std::nullopt;
-    angles += in_default ? 0 : (token == "<") - (token == ">");
+    angles += in_default ? 0 : tokens.angle(at);
     if (angles != 0) continue;
     if (token == ",") type_words = 0, pack = false, in_default = false;
     in_default |= token == "=";

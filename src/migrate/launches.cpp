@@ -19,7 +19,7 @@ bool can_start_callee(const Token& token) {
 int template_opener(const Stream& tokens, int close, int& steps) {
   for (int at = close, depth = 0; at >= 0 && ++steps < kMaxSteps; --at) {
     if (tokens[at] == ")" || tokens[at] == "]" || tokens[at] == "}") at = tokens.partner(at);
-    depth += (tokens[at] == ">") - (tokens[at] == "<");
+    depth -= tokens.angle(at);
     if (depth == 0) return at;
   }
   return -1;

@@ -117,11 +117,12 @@ class Migrator {
   void rewrite(Program& program, const File& file, const Source& source) {
     Edits edits(source.text);
     Names symbols;
+    const bool has_header = among(extension(file.path), ".cu .cuh") || uses_cuda(source.code);
     const auto start = [&](const Stream& tokens, const Macro* macro) {
-      return Rewrite{program, file.path, source, tokens, macro, edits, result_.findings, symbols};
+      return Rewrite{program, file.path, source, tokens, macro, has_header, edits, result_.findings, symbols};
     };
-    const bool needs_header = among(extension(file.path), ".cu .cuh") || uses_cuda(source.code);
-    includes_.rewrite(start(source.code, nullptr), needs_header, build_);
+
+    includes_.rewrite(start(source.code, nullptr), build_);
     drop_unroll_pragmas(source, edits);
     run_passes(start(source.code, nullptr));
     for (const Macro& macro : source.macros) run_passes(start(macro.body, &macro));

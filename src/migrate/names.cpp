@@ -23,14 +23,19 @@ bool belongs_to_compiler(std::string_view name) {
                "__restrict __pragma __aligned__ __vector_size__ __int128");
 }
 
+bool is_in_groups(const Stream& tokens, int at) {
+  return tokens[at - 1] == "::" && among(tokens[at - 2].text, "cg cooperative_groups");
+}
+
 bool looks_like_cuda(const Rewrite& rewrite, int at) {
+  if (is_in_groups(rewrite.tokens, at)) return true;
   const std::string_view name = rewrite.tokens[at].text;
   const Token& next = rewrite.tokens[at + 1];
   for (const char* prefix :
        {"cuda", "cu", "cublas", "cudnn", "cufft", "curand", "cusparse", "nccl", "nvtx"}) {
     if (has_prefix(name, prefix)) return true;
   }
-  if (next == "::") return among(name, "cub thrust cute cutlass cuda cooperative_groups");
+  if (next == "::") return among(name, "cub thrust cute cutlass cuda");
   if (name.starts_with("__nv_") || name.starts_with("curand_") || name == "CUtensorMap") return true;
   if (next != "(" && next != "<") return false;
   if (name.starts_with("__")) return !belongs_to_compiler(name);
@@ -38,7 +43,10 @@ bool looks_like_cuda(const Rewrite& rewrite, int at) {
                                    among(name, "clock clock64 malloc free tex1D tex1Dfetch tex2D tex3D"));
 }
 
-bool is_qualified(const Stream& tokens, int at) { return among(tokens[at - 1].text, ". -> :: ##"); }
+bool is_qualified(const Stream& tokens, int at) {
+  if (is_in_groups(tokens, at)) return false;
+  return among(tokens[at - 1].text, ". -> :: ##");
+}
 
 void check_name(const Rewrite& rewrite, int at, Names& reported) {
   const Token& token = rewrite.tokens[at];
@@ -49,14 +57,27 @@ void check_name(const Rewrite& rewrite, int at, Names& reported) {
   rewrite.report(Finding::kUntranslated, token.line, fmt::format("{} has no translation", token.text));
 }
 
-void rewrite_symbol(const Rewrite& rewrite, int at) {
+/// Whether this is one of the first arguments of a call such as cudaMemcpyToSymbol, which takes the symbol
+/// itself.
+bool is_copied(const Stream& tokens, int at) {
+  for (int before = at - 2; before > at - 8; --before) {
+    if (tokens[before].text.starts_with("cudaMemcpy")) return true;
+  }
+  return false;
+}
+
+void rewrite_symbol(const Rewrite& rewrite, int at, bool may_run_on_device) {
   const Stream& tokens = rewrite.tokens;
   const std::string_view name = tokens[at].text;
   if (!rewrite.symbols.contains(name) && !rewrite.program.symbols.contains(name)) return;
   const bool measured = tokens[at - 1] == "sizeof" || (tokens[at - 1] == "(" && tokens[at - 2] == "sizeof");
   const bool declared = precedes_declared_name(tokens[at - 1]) ||
                         (tokens[at - 1] == "*" && tokens[at - 2].is_name() && tokens[at + 1] == "=");
-  if (!measured && (!rewrite.on_device[at] || declared || is_qualified(tokens, at))) return;
+  if (!measured && (!may_run_on_device || declared || is_qualified(tokens, at) || is_copied(tokens, at)))
+    return;
+  if (rewrite.macro != nullptr &&
+      (tokens[at - 1] == "#" || tokens[at + 1] == "##" || rewrite.macro->has_parameter(name)))
+    return;
   rewrite.edits.replace(tokens[at], fmt::format("tw_ref({})", name));
 }
 
@@ -80,14 +101,15 @@ void rewrite_names(Rewrite& rewrite) {
   Names reported;
   for (int at = 0; at < tokens.size(); ++at) {
     const Token& token = tokens[at];
-    if ((rewrite.on_device[at] || rewrite.macro != nullptr) && polls(tokens, at)) {
+    const bool may_run_on_device = rewrite.on_device[at] || (rewrite.macro != nullptr && rewrite.has_header);
+    if (may_run_on_device && polls(tokens, at)) {
       rewrite.report(
           Finding::kWarning, token.line,
           "if this waits for another warp or block, it can hang: a SYCL device need not run them at "
           "the same time");
     }
     if (!token.is_name()) continue;
-    if (token == "printf" && (rewrite.on_device[at] || rewrite.macro != nullptr) && tokens[at + 1] == "(") {
+    if (token == "printf" && may_run_on_device && tokens[at + 1] == "(") {
       const bool standard = tokens[at - 1] == "::" && tokens[at - 2] == "std";
       if (standard) rewrite.edits.remove(tokens[at - 2]);
       if (standard || !is_qualified(tokens, at)) rewrite.edits.replace(token, "tw_printf");
@@ -97,7 +119,7 @@ void rewrite_names(Rewrite& rewrite) {
     } else if (token == "_Pragma" && tokens[at + 2].text.starts_with("\"unroll") && tokens[at + 3] == ")") {
       for (int i = at; i < at + 4; ++i) rewrite.edits.remove(tokens[i]);
     } else {
-      rewrite_symbol(rewrite, at);
+      rewrite_symbol(rewrite, at, may_run_on_device);
       check_name(rewrite, at, reported);
     }
   }

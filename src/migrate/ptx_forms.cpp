@@ -85,6 +85,8 @@ constexpr Row kRows[] = {
     {"cvt", "f16x2 bf16x2 e4m3x2 e5m2x2|f32", "dss", "relu satfinite", "rn rz"},
     {"cvt", "e4m3x2 e5m2x2|f16x2", "ds", "relu satfinite", "rn"},
     {"cvt", "f16x2|e4m3x2 e5m2x2", "ds", "relu", "rn"},
+    {"cvt", "u16 s16|s32", "dss", "sat", "pack"},
+    {"cvt", "u8 s8|s32|b32", "dsss", "sat", "pack"},
     {"cvta", "u32 u64", "ds", "to", "global shared"},
 
     {"ld ldu", STORED, "Da", SPACES ORDERS "volatile v2 v4 v8"},
@@ -110,7 +112,8 @@ constexpr Row kRows[] = {
 };
 
 constexpr std::string_view kTypes = STORED " " HALVES " pred tf32 e4m3x2 e5m2x2";
-constexpr std::string_view kWithoutEffect = "prefetch prefetchu createpolicy applypriority nanosleep pmevent";
+constexpr std::string_view kWithoutEffect =
+    "prefetch prefetchu createpolicy applypriority nanosleep pmevent setmaxnreg";
 
 struct Words {
   std::string_view opcode;

@@ -36,6 +36,8 @@ struct Rewrite {
   const Stream& tokens;
   /// Whose body the stream is, if any.
   const Macro* macro;
+  /// The output starts by including the compatibility header.
+  bool has_header;
   Edits& edits;
   std::vector<Finding>& findings;
   /// As Program::symbols, for this file.

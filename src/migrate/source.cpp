@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace tilewright::migrate {
 namespace {
 
+constexpr size_t kMaxParameters = 1024;
 constexpr std::string_view kOpeners = "([{";
 constexpr std::string_view kClosers = ")]}";
 
@@ -105,6 +107,9 @@ Macro parse_macro(const std::vector<Token>& tokens) {
     if (at++ == tokens.size())
       throw MalformedSource(tokens[0].line, "this macro's parameters are never closed");
   }
+  if (macro.parameters && macro.parameters->size() > kMaxParameters) {
+    throw MalformedSource(tokens[0].line, fmt::format("this macro has over {} parameters", kMaxParameters));
+  }
   std::vector<Token> body(tokens.begin() + at, tokens.end());
   std::vector<int> partners = Brackets(body, /*strict=*/false).pair({});
   macro.body = Stream(std::move(body), std::move(partners));
@@ -139,15 +144,18 @@ const Token& Stream::operator[](int at) const {
   return at >= 0 && at < size() ? tokens_[at] : kOutside;
 }
 
-std::vector<Span> Stream::arguments(int open) const {
-  const int close = partner(open);
-  std::vector<Span> parts = {{open + 1, close}};
-  for (int at = open + 1; at < close; at = tokens_[at] == "(" ? next(at) : at + 1) {
-    if (tokens_[at] != ",") continue;
-    parts.back().end = at;
-    parts.push_back({at + 1, close});
-  }
-  return parts;
+int Stream::angle(int at) const {
+  const Stream& self = *this;
+  const auto joins = [&](int second, std::string_view text) {
+    return self[second] == text && !self[second].after_space;
+  };
+  if (joins(at + 1, "=")) return 0;
+  if (self[at] == "<") return joins(at + 1, "<") || (self[at - 1] == "<" && joins(at, "<")) ? 0 : 1;
+  return self[at] == ">" ? -1 : 0;
+}
+
+bool Macro::has_parameter(std::string_view word) const {
+  return parameters && std::find(parameters->begin(), parameters->end(), word) != parameters->end();
 }
 
 Source::Source(std::string source_text) : text(std::move(source_text)), tokens_(tokenize(text)) {

@@ -34,8 +34,9 @@ class Stream {
   int partner(int at) const { return at >= 0 && at < size() ? partners_[at] : -1; }
   /// The token after the one at `at`, or after the group that it opens.
   int next(int at) const { return (partner(at) > at ? partner(at) : at) + 1; }
-  /// The comma-separated parts of the group that `open` opens.
-  std::vector<Span> arguments(int open) const;
+  /// 1 if the token may open template arguments and -1 if it may close them. 0 for `<<`, `<=`, `>=` and all
+  /// else.
+  int angle(int at) const;
 
  private:
   std::vector<Token> tokens_;
@@ -48,6 +49,8 @@ struct Macro {
   std::optional<std::vector<std::string_view>> parameters;
   bool variadic = false;
   Stream body;
+
+  bool has_parameter(std::string_view word) const;
 };
 
 struct Include {

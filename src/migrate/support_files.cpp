@@ -14,10 +14,10 @@ namespace tilewright::migrate {
 namespace {
 
 constexpr std::string_view kHeaders[] = {
-    "cuda.h",     "asm.h",       "atomics.h",        "device_math.h", "errors.h",
-    "float8.h",   "half.h",      "half_functions.h", "integers.h",    "kernel.h",
-    "ptx.h",      "ptx_float.h", "ptx_integer.h",    "ptx_memory.h",  "ptx_name.h",
-    "rounding.h", "runtime.h",   "vectors.h",        "warp.h",        "wmma.h",
+    "cuda.h",      "asm.h",         "atomics.h",        "groups.h",   "device_math.h", "errors.h",
+    "float8.h",    "half.h",        "half_functions.h", "integers.h", "kernel.h",      "ptx.h",
+    "ptx_float.h", "ptx_integer.h", "ptx_memory.h",     "ptx_name.h", "rounding.h",    "runtime.h",
+    "vectors.h",   "warp.h",        "wmma.h",
 };
 
 std::set<std::string, std::less<>> provided_names() {

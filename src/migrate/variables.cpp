@@ -68,7 +68,8 @@ class DeclarationReader {
 
   void visit(const Token& token) {
     result_.complete &= !token.after_directive || at_ == result_.span.begin;
-    if (!in_initializer_) angles_ += (token == "<") - (token == ">");
+    if (!in_initializer_) angles_ += tokens_.angle(at_);
+    result_.is_function = angles_ != 0 && token == "{";
     if (angles_ != 0) return;
     if (token == ",") end_declarator();
     if (in_initializer_) return;
@@ -223,7 +224,8 @@ class Variables {
       if (local) references_.emplace_back(name, blocks_.empty() ? tokens_.size() : blocks_.back());
       if (!local) rewrite_.symbols.insert(tokens_[at].text);
     }
-    edits.insert(tokens_[declaration.span.end - 1].end, variables);
+    const Token& after = tokens_[declaration.span.end];
+    edits.insert(after == ";" ? after.begin : tokens_[declaration.span.end - 1].end, variables);
   }
 
   std::string variable(const Declaration& declaration, const std::string& name, const std::string& type,

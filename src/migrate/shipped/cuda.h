@@ -27,6 +27,7 @@
 #include "asm.h"
 #include "atomics.h"
 #include "float8.h"
+#include "groups.h"
 #include "half_functions.h"
 #include "integers.h"
 #include "kernel.h"

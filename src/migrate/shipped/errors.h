@@ -51,13 +51,31 @@ inline thread_local cudaError_t last_error = cudaSuccess;
 
 inline cudaError_t fail(cudaError_t error) { return last_error = error; }
 
+/// Host memory, in which a kernel says that it broke off.
+enum class Fault { None, Trap, LoneExit };
+inline volatile Fault* fault = nullptr;
+
+inline cudaError_t report_fault() {
+  const Fault seen = fault == nullptr ? Fault::None : *fault;
+  if (seen == Fault::None) return cudaSuccess;
+  *fault = Fault::None;
+  std::fputs(
+      seen == Fault::Trap
+          ? "SYCL: a kernel trapped\n"
+          : "SYCL: a thread returned while others of its block went on to a __syncthreads(). CUDA allows "
+            "that and SYCL does not, so the results are wrong; make every thread reach each barrier\n",
+      stderr);
+  return fail(cudaErrorLaunchFailure);
+}
+
 /// Every stream is this one in-order queue, on the device that ONEAPI_DEVICE_SELECTOR picks. That is one of
 /// the orders that CUDA allows.
 inline sycl::queue& queue() {
   // It outlives the program's own static objects, which may free memory.
   static sycl::queue* const instance = [] {
     auto* made = new sycl::queue(sycl::property::queue::in_order());
-    std::atexit([] { queue().wait(); });
+    fault = new (sycl::malloc_host<Fault>(1, *made)) Fault(Fault::None);
+    std::atexit([] { queue().wait(), report_fault(); });
     return made;
   }();
   return *instance;
@@ -68,7 +86,7 @@ template <class Call>
 cudaError_t guarded(Call call) {
   try {
     call();
-    return cudaSuccess;
+    return report_fault();
   } catch (const sycl::exception& error) {
     std::fprintf(stderr, "SYCL: %s\n", error.what());
     return fail(cudaErrorUnknown);

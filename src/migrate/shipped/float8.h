@@ -27,6 +27,10 @@ constexpr half from_float8(uint8_t x, __nv_fp8_interpretation_t format) {
   return float(__ushort_as_half((x & 0x80) << 8 | (x & 0x7f) << 7)) * 256;
 }
 
+}  // namespace tilewright::cuda
+
+namespace tilewright::cuda::types {
+
 template <__nv_fp8_interpretation_t Format>
 struct Float8 {
   __nv_fp8_storage_t __x;
@@ -74,14 +78,14 @@ struct Float8x4 {
   }
 };
 
-}  // namespace tilewright::cuda
+}  // namespace tilewright::cuda::types
 
-using __nv_fp8_e4m3 = tilewright::cuda::Float8<__NV_E4M3>;
-using __nv_fp8_e5m2 = tilewright::cuda::Float8<__NV_E5M2>;
-using __nv_fp8x2_e4m3 = tilewright::cuda::Float8x2<__NV_E4M3>;
-using __nv_fp8x2_e5m2 = tilewright::cuda::Float8x2<__NV_E5M2>;
-using __nv_fp8x4_e4m3 = tilewright::cuda::Float8x4<__NV_E4M3>;
-using __nv_fp8x4_e5m2 = tilewright::cuda::Float8x4<__NV_E5M2>;
+using __nv_fp8_e4m3 = tilewright::cuda::types::Float8<__NV_E4M3>;
+using __nv_fp8_e5m2 = tilewright::cuda::types::Float8<__NV_E5M2>;
+using __nv_fp8x2_e4m3 = tilewright::cuda::types::Float8x2<__NV_E4M3>;
+using __nv_fp8x2_e5m2 = tilewright::cuda::types::Float8x2<__NV_E5M2>;
+using __nv_fp8x4_e4m3 = tilewright::cuda::types::Float8x4<__NV_E4M3>;
+using __nv_fp8x4_e5m2 = tilewright::cuda::types::Float8x4<__NV_E5M2>;
 
 #define TW_TO_FLOAT8(one, T, two, T2, Wide)                                                                  \
   constexpr __nv_fp8_storage_t one(T x, __nv_saturation_t saturation, __nv_fp8_interpretation_t format) {    \

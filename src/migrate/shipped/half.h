@@ -1,6 +1,8 @@
 // half, bfloat16 and their pairs: the types and their conversions.
 #pragma once
 
+#include <utility>
+
 #include "rounding.h"
 #include "vectors.h"
 
@@ -17,13 +19,14 @@ struct alignas(4) __nv_bfloat162_raw {
   unsigned short x, y;
 };
 
-namespace tilewright::cuda {
+// Argument-dependent lookup must find a program's functions, as it does for CUDA's global types, and none of
+// ours. So these have a namespace of their own, and a global type among their template arguments.
+namespace tilewright::cuda::types {
 
 /// A 16-bit float with E exponent bits. Its arithmetic rounds a float32 result, which is the same as rounding
 /// the exact one.
-template <int E>
+template <int E, class Raw = std::conditional_t<E == 5, __half_raw, __nv_bfloat16_raw>>
 struct Narrow {
-  using Raw = std::conditional_t<E == 5, __half_raw, __nv_bfloat16_raw>;
   static constexpr int kFractionBits = 15 - E;
 
   unsigned short __x;
@@ -74,6 +77,8 @@ struct Narrow {
   friend constexpr Narrow& operator/=(Narrow& a, Narrow b) { return a = a / b; }
   friend constexpr Narrow& operator++(Narrow& a) { return a += Narrow(1); }
   friend constexpr Narrow& operator--(Narrow& a) { return a -= Narrow(1); }
+  friend constexpr Narrow operator++(Narrow& a, int) { return std::exchange(a, a + Narrow(1)); }
+  friend constexpr Narrow operator--(Narrow& a, int) { return std::exchange(a, a - Narrow(1)); }
   friend constexpr bool operator==(Narrow a, Narrow b) { return float(a) == float(b); }
   friend constexpr bool operator!=(Narrow a, Narrow b) { return float(a) != float(b); }
   friend constexpr bool operator<(Narrow a, Narrow b) { return float(a) < float(b); }
@@ -82,10 +87,8 @@ struct Narrow {
   friend constexpr bool operator>=(Narrow a, Narrow b) { return float(a) >= float(b); }
 };
 
-template <int E>
+template <int E, class Raw = std::conditional_t<E == 5, __half2_raw, __nv_bfloat162_raw>>
 struct alignas(4) Pair {
-  using Raw = std::conditional_t<E == 5, __half2_raw, __nv_bfloat162_raw>;
-
   Narrow<E> x, y;
 
   Pair() = default;
@@ -111,6 +114,13 @@ struct alignas(4) Pair {
   friend constexpr bool operator<=(Pair a, Pair b) { return a.x <= b.x && a.y <= b.y; }
   friend constexpr bool operator>=(Pair a, Pair b) { return a.x >= b.x && a.y >= b.y; }
 };
+
+}  // namespace tilewright::cuda::types
+
+namespace tilewright::cuda {
+
+using types::Narrow;
+using types::Pair;
 
 template <class T>
 constexpr bool kIsNarrow = std::is_same_v<T, Narrow<5>> || std::is_same_v<T, Narrow<8>>;

@@ -35,11 +35,41 @@ struct Block {
   uint3 size;
   unsigned dynamic_bytes;
   uintptr_t dynamic;
+  volatile Fault* fault;
 };
 inline extensions::work_group_static<Block> block_storage;
 inline Block& block() { return block_storage; }
 
 inline sycl::nd_item<3> item() { return sycl::ext::oneapi::this_work_item::get_nd_item<3>(); }
+
+/// Counts barriers, modulo 256, to catch a thread that returns before one. Whichever comes second, the return
+/// or another thread's arrival, sees the other.
+struct BarrierCounts {
+  volatile uint8_t of_thread[32 * TILEWRIGHT_MAX_WARPS];
+  volatile uint8_t latest;
+  volatile bool has_exits;
+
+  void start() {
+    of_thread[item().get_local_id(2)] = 0;
+    latest = 0;
+    has_exits = false;
+    sycl::group_barrier(item().get_group());
+  }
+
+  void arrive() {
+    const uint8_t count = of_thread[item().get_local_id(2)] + 1;
+    of_thread[item().get_local_id(2)] = count;
+    latest = count;
+    if (has_exits) *block().fault = Fault::LoneExit;
+  }
+
+  void exit() {
+    has_exits = true;
+    if (latest != of_thread[item().get_local_id(2)]) *block().fault = Fault::LoneExit;
+  }
+};
+inline extensions::work_group_static<BarrierCounts> barrier_storage;
+inline BarrierCounts& barriers() { return barrier_storage; }
 
 constexpr uintptr_t aligned(uintptr_t address, size_t alignment) {
   return (address + alignment - 1) & -alignment;
@@ -137,11 +167,13 @@ void tw_kernel(Body body) {
                                   {1, 1, threads});
     queue().submit([&](sycl::handler& handler) {
       const sycl::local_accessor<char> dynamic(bytes == 0 ? 1 : bytes + kSharedAlignment, handler);
+      volatile Fault* const report = fault;
       handler.parallel_for(range, [=](sycl::nd_item<3>) [[sycl::reqd_sub_group_size(32)]] {
-        // Every thread writes the same, so none needs to wait.
-        block() = {size, bytes, aligned(reinterpret_cast<uintptr_t>(&dynamic[0]), kSharedAlignment)};
+        block() = {size, bytes, aligned(reinterpret_cast<uintptr_t>(&dynamic[0]), kSharedAlignment), report};
+        barriers().start();
         Body own = body;
         own();
+        barriers().exit();
       });
     });
   });
@@ -204,7 +236,8 @@ inline size_t __cvta_generic_to_global(const void* pointer) { return reinterpret
 inline void* __cvta_global_to_generic(size_t address) { return reinterpret_cast<void*>(address); }
 inline void __nanosleep(unsigned) {}
 
-inline void __trap() { __assert_fail("trap", __FILE__, __LINE__, __func__); }
+/// The launch fails, but the thread goes on, since SYCL cannot stop it.
+inline void __trap() { *tilewright::cuda::block().fault = tilewright::cuda::Fault::Trap; }
 
 inline void __pipeline_memcpy_async(void* to, const void* from, size_t bytes, size_t zeros = 0) {
   if (bytes == 4) tilewright::ptx::cp_async<4>(to, from, bytes - zeros);

@@ -112,6 +112,8 @@ TILEWRIGHT_INLINE void compute(D& d, Sources&... sources) {
     move<I>(d, sources...);
   else if constexpr (I::has("cvta"))
     write(d, convert_address<I>(sources...));
+  else if constexpr (I::has("pack"))
+    write(d, pack<T>(read<int32_t>(sources)...));
   else if constexpr (I::has("cvt"))
     write(d, convert_instruction<I>(read<typename I::Second>(sources)...));
   else if constexpr (I::has("setp"))

@@ -74,6 +74,13 @@ uint32_t permute_selector(uint32_t c) {
   return selector;
 }
 
+/// cvt.pack: b, then a, then as much of c as fits.
+template <class T>
+uint32_t pack(int32_t a, int32_t b, uint32_t c = 0) {
+  return uint64_t(c) << 2 * kWidth<T> | uint64_t(bits_of(clamp_to<T>(a))) << kWidth<T> |
+         bits_of(clamp_to<T>(b));
+}
+
 template <class I, class T>
 auto integer_result(T a) {
   using U = BitsOf<T>;

@@ -66,7 +66,7 @@ inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* out, int ordinal) {
     out->totalGlobalMem = device.get_info<info::global_mem_size>();
     out->sharedMemPerBlock = out->sharedMemPerBlockOptin = out->sharedMemPerMultiprocessor =
         device.get_info<info::local_mem_size>() - sizeof tilewright::ptx::detail::boards -
-        2 * tilewright::cuda::kSharedAlignment;
+        4 * tilewright::cuda::kSharedAlignment;
     out->multiProcessorCount = device.get_info<info::max_compute_units>();
     out->clockRate = device.get_info<info::max_clock_frequency>() * 1000;
     out->l2CacheSize = device.get_info<info::global_mem_cache_size>();

@@ -44,7 +44,10 @@ Result fold_lanes(unsigned mask, T value, Result result, Fold fold) {
 
 }  // namespace tilewright::cuda
 
-inline void __syncthreads() { sycl::group_barrier(tilewright::cuda::item().get_group()); }
+inline void __syncthreads() {
+  tilewright::cuda::barriers().arrive();
+  sycl::group_barrier(tilewright::cuda::item().get_group());
+}
 inline void __syncwarp(unsigned = ~0u) { tilewright::ptx::sync_warp(); }
 
 inline int __syncthreads_count(int predicate) {
