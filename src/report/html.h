@@ -12,9 +12,9 @@ namespace tilewright::report {
 class Html {
  public:
   Html() = default;
-  Html(std::string_view text);                                     // NOLINT(google-explicit-constructor)
-  Html(const std::string& text) : Html(std::string_view(text)) {}  // NOLINT(google-explicit-constructor)
-  Html(const char* text) : Html(std::string_view(text)) {}         // NOLINT(google-explicit-constructor)
+  Html(std::string_view text);
+  Html(const std::string& text) : Html(std::string_view(text)) {}
+  Html(const char* text) : Html(std::string_view(text)) {}
   static Html trusted(std::string markup);
 
   const std::string& markup() const { return markup_; }

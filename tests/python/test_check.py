@@ -1,5 +1,9 @@
 """kernel.check finds a planted fault of each kind, and nothing in the same program without it."""
 
+import runpy
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -9,6 +13,7 @@ from kernels import attention, gemm
 from support import OWN_BARRIERS, assert_same, check, found, integers, normal, poison, product
 from tilewright import ops
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 TARGETS = ["sm_80", "sm_90a", "gfx942", "gfx1100"]
 every_target = pytest.mark.parametrize("target", TARGETS)
 
@@ -318,6 +323,22 @@ def test_the_library_is_clean(target):
     ]:
         a, b = integers((m, k), dtype, 1), integers((n, k), dtype, 2).T
         ops.matmul_kernel(a, b, target=target, executor="sim").check(a, b)
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("[!_]*.py")), ids=lambda path: path.stem)
+def test_the_examples_are_clean(example, monkeypatch):
+    call, checked = tilewright.JITKernel.__call__, []
+
+    def check_and_call(kernel, *args):
+        checked.append(kernel.check(*args))
+        return call(kernel, *args)
+
+    monkeypatch.setattr(tilewright.JITKernel, "__call__", check_and_call)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr(sys, "argv", [str(example)])
+    monkeypatch.syspath_prepend(EXAMPLES)
+    runpy.run_path(str(example), run_name="__main__")
+    assert checked
 
 
 @every_target
