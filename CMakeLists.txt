@@ -41,6 +41,8 @@ add_custom_command(
   VERBATIM)
 
 add_library(tilewright STATIC ${library_sources} ${PROJECT_BINARY_DIR}/shipped_files.cpp)
+set_source_files_properties(src/tuning/protocol.cpp PROPERTIES COMPILE_DEFINITIONS
+                            TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 add_library(tilewright::tilewright ALIAS tilewright)
 target_compile_features(tilewright PUBLIC cxx_std_20)
 target_include_directories(tilewright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

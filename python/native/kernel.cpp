@@ -31,21 +31,6 @@ void check_count(const BoundKernel& self, size_t given) {
                       self.arguments.size(), names, given);
 }
 
-std::vector<Argument> convert(const BoundKernel& self, std::span<const nb::handle> objects,
-                              CallArrays& arrays) {
-  check_count(self, objects.size());
-  std::vector<Argument> arguments(objects.size());
-  for (size_t i = 0; i < objects.size(); ++i) {
-    const int index = self.arguments[i];
-    const auto place = std::ranges::count_if(self.arguments, [&](int other) { return other < index; });
-    const ir::Parameter& parameter = function_of(self).parameters[index];
-    const bool is_packed = parameter.tensor && is_sub_byte(parameter.tensor->dtype);
-    arguments[place] =
-        arrays.argument(objects[i], name_of(parameter), is_packed ? ir::packed_axis(*parameter.tensor) : -1);
-  }
-  return arguments;
-}
-
 std::vector<nb::handle> handles(const nb::args& objects) { return {objects.begin(), objects.end()}; }
 
 /// Runs `work` on the arguments, without the GIL.
@@ -98,8 +83,19 @@ nb::bytes binary(const BoundKernel& self) {
 }
 
 void bind_compile(nb::module_& m) {
+  nb::class_<Recipe>(m, "Recipe")
+      .def_prop_ro("executor",
+                   [](const Recipe& self) {
+                     return compiler::name_of(compiler::parse_executor(self.options.executor));
+                   })
+      .def(
+          "compile",
+          [](const Recipe& self) {
+            return BoundKernel(compile(self.program, self.options), self.arguments, self.results);
+          },
+          WithoutGil());
   m.def(
-      "compile",
+      "recipe",
       [](const Program& program, std::string target, std::string executor, std::string chip,
          std::vector<int> outputs, std::vector<int> argument_order, std::vector<int> result_order,
          std::optional<bool> warp_specialize, std::optional<bool> persistent, std::optional<int> cluster,
@@ -108,7 +104,7 @@ void bind_compile(nb::module_& m) {
                                      std::move(chip),    Schedule{warp_specialize, persistent, cluster},
                                      std::move(outputs), place_barriers,
                                      fast_math};
-        return BoundKernel(compile(program, options), std::move(argument_order), std::move(result_order));
+        return Recipe{program, options, std::move(argument_order), std::move(result_order)};
       },
       "program"_a, nb::kw_only(), "target"_a, "executor"_a, "chip"_a, "outputs"_a, "argument_order"_a,
       "result_order"_a, "warp_specialize"_a.none() = nb::none(), "persistent"_a.none() = nb::none(),
@@ -116,6 +112,21 @@ void bind_compile(nb::module_& m) {
 }
 
 }  // namespace
+
+std::vector<Argument> convert(const BoundKernel& self, std::span<const nb::handle> objects,
+                              CallArrays& arrays) {
+  check_count(self, objects.size());
+  std::vector<Argument> arguments(objects.size());
+  for (size_t i = 0; i < objects.size(); ++i) {
+    const int index = self.arguments[i];
+    const auto place = std::ranges::count_if(self.arguments, [&](int other) { return other < index; });
+    const ir::Parameter& parameter = function_of(self).parameters[index];
+    const bool is_packed = parameter.tensor && is_sub_byte(parameter.tensor->dtype);
+    arguments[place] =
+        arrays.argument(objects[i], name_of(parameter), is_packed ? ir::packed_axis(*parameter.tensor) : -1);
+  }
+  return arguments;
+}
 
 nb::dict dict_of(const Profile& counts) {
   nb::dict result;

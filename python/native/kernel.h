@@ -20,6 +20,20 @@ struct BoundKernel {
   std::vector<int> results;
 };
 
+/// All that compiling needs.
+struct Recipe {
+  Program program;
+  CompileOptions options;
+  /// As in BoundKernel.
+  std::vector<int> arguments;
+  std::vector<int> results;
+};
+
+class CallArrays;
+/// From Python's order to the Kernel's.
+std::vector<Argument> convert(const BoundKernel& self, std::span<const nb::handle> objects,
+                              CallArrays& arrays);
+
 /// None, the one output, or a tuple of them.
 nb::object call(const BoundKernel& self, std::span<const nb::handle> objects);
 

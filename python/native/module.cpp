@@ -52,6 +52,7 @@ NB_MODULE(_native, m) {
   bind_thread_operations(m);
   bind_tensors(m);
   bind_kernel(m);
+  bind_tuning(m);
   bind_ops(m);
   bind_isa(m);
   bind_pictures(m);

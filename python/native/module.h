@@ -43,6 +43,7 @@ void bind_builder(nb::module_& m);
 void bind_thread_code(nb::module_& m);
 void bind_tensors(nb::module_& m);
 void bind_kernel(nb::module_& m);
+void bind_tuning(nb::module_& m);
 void bind_ops(nb::module_& m);
 void bind_isa(nb::module_& m);
 void bind_amdgcn(nb::module_& m);

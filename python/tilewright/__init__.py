@@ -1,7 +1,6 @@
 """Tilewright compiles tile programs for GPU matrix cores, and simulates them on a CPU."""
 
 import os
-import sys
 
 from tilewright import _native, amdgcn, isa, language, layout, ops, packing, profiler
 from tilewright._compile import compile
@@ -15,6 +14,7 @@ from tilewright._native import (
     KernelError,
     ToolchainError,
 )
+from tilewright._nvrtc import wheel_folders
 from tilewright._pass_config import PassConfigKey
 from tilewright._unsupported import other_names
 from tilewright.autotuner import autotune
@@ -58,13 +58,5 @@ __all__ = [
 
 __getattr__ = other_names(__name__)
 
-
-def _offer_nvrtc_wheels() -> None:
-    for entry in filter(os.path.isabs, map(str, sys.path)):
-        for wheel in ("cu13", "cuda_nvrtc"):
-            folder = os.path.join(entry, "nvidia", wheel, "lib")
-            if os.path.isdir(folder):
-                _native.add_nvrtc_folder(os.fsencode(folder))
-
-
-_offer_nvrtc_wheels()
+for _folder in wheel_folders():
+    _native.add_nvrtc_folder(os.fsencode(_folder))

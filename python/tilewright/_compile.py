@@ -33,13 +33,29 @@ def compile(
     choice of "warp_specialize", "persistent" and "cluster". `execution_backend`, `target_host`, `verbose`
     and `compile_flags` are TileLang's, and are ignored.
     """
+    options = {"executor": executor, "chip": chip, "schedule": schedule}
+    return JITKernel(recipe(func, out_idx, target, pass_configs, **options).compile())
+
+
+def recipe(
+    func: PrimFunc,
+    out_idx: Any = None,
+    target: Any = None,
+    pass_configs: Mapping[str, Any] | None = None,
+    *,
+    executor: Any = None,
+    chip: Any = None,
+    schedule: Any = None,
+    **ignored: object,
+) -> _native.Recipe:
+    """What `compile` would compile, given the same keywords."""
     if not isinstance(func, PrimFunc):
         raise ArgumentError(
             f"compile takes a function decorated with @T.prim_func, but got {func!r}; "
             "for a @jit function, call its own `compile`"
         )
     outputs = _outputs(func, out_idx)
-    kernel = _native.compile(
+    return _native.recipe(
         func.program,
         target=str(target or ""),
         executor=str(executor or ""),
@@ -51,7 +67,6 @@ def compile(
         place_barriers=not (pass_configs or {}).get(PassConfigKey.TL_DISABLE_THREAD_STORAGE_SYNC),
         **_schedule(schedule or {}, pass_configs or {}),
     )
-    return JITKernel(kernel)
 
 
 def _outputs(func: PrimFunc, out_idx: Any) -> list[int]:

@@ -16,6 +16,8 @@ class JITKernel(_native.Kernel):
     config: dict[str, Any] | None = None
     latency: float | None = None
     ref_latency: float | None = None
+    #: Its AutotuneResult.
+    tuning: Any = None
 
     def get_profiler(self, tensor_supply_type: TensorSupplyType = TensorSupplyType.Auto) -> Profiler:
         return Profiler(self, tensor_supply_type)

@@ -354,7 +354,12 @@ class Kernel:
         self, sizes: Mapping[str, int], /
     ) -> list[tuple[str, str, list[Expr] | None, list[Expr] | None]]: ...
 
-def compile(
+class Recipe:
+    @property
+    def executor(self) -> str: ...
+    def compile(self) -> Kernel: ...
+
+def recipe(
     program: Program,
     *,
     target: str,
@@ -368,7 +373,39 @@ def compile(
     cluster: int | None = None,
     place_barriers: bool = True,
     fast_math: bool = False,
-) -> Kernel: ...
+) -> Recipe: ...
+
+class Trial:
+    index: int
+    verdict: str
+    milliseconds: float | None
+    problem: str
+
+class Tuning:
+    best: Trial
+    trials: list[Trial]
+    device: str
+    from_disk: bool
+    reference_milliseconds: float | None
+
+def sweep(
+    hooks: object,
+    *,
+    name: str,
+    labels: Sequence[str],
+    command: Sequence[bytes],
+    warmup: float,
+    rep: float,
+    timeout: float,
+    early_stop_factor: float,
+    tag: str,
+    use_disk: bool,
+    checks: bool,
+    times_reference: bool,
+    distributes: bool,
+) -> Tuning: ...
+def run_tuning_job(job: bytes, load: bytes, command: Sequence[bytes], /) -> bytes: ...
+def serve_tuning() -> None: ...
 
 class MatmulOptions:
     def __init__(

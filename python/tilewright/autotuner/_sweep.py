@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
-import sys
-from typing import Any
+from typing import NamedTuple
 
-from tilewright import _native, _supply
-from tilewright._compare import Tolerance, as_list, assert_all_close
+from tilewright import _native, env
 from tilewright._compile import compile
 from tilewright._kernel import JITKernel
 from tilewright._staging.program import PrimFunc
-from tilewright.autotuner._inputs import get_autotune_inputs
+from tilewright.autotuner._hooks import Hooks
+from tilewright.autotuner._jobs import worker_command
+from tilewright.autotuner._reference import tag_of
 from tilewright.autotuner._settings import Config, Settings
 from tilewright.autotuner._space import Space
+
+
+class Trial(NamedTuple):
+    """What became of one configuration."""
+
+    config: Config
+    #: "measured", "stopped_early", "refused", "wrong", "faulted" or "timed_out".
+    verdict: str
+    latency: float | None
+    problem: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,14 +31,18 @@ class AutotuneResult:
     """The fastest configuration. Latencies are in milliseconds."""
 
     kernel: JITKernel
-    func: PrimFunc
+    func: PrimFunc = dataclasses.field(repr=False)
     config: Config
     latency: float
     ref_latency: float | None
+    #: The GPU's model; or "simulator", whose latencies are counted cycles at 1 GHz and only rank.
+    device: str
+    from_disk: bool
+    trials: list[Trial] = dataclasses.field(repr=False)
 
     def __post_init__(self) -> None:
         self.kernel.config, self.kernel.latency = self.config, self.latency
-        self.kernel.ref_latency = self.ref_latency
+        self.kernel.ref_latency, self.kernel.tuning = self.ref_latency, self
 
     def for_space(self, space: Space) -> AutotuneResult:
         """The same configuration, built for other arguments."""
@@ -38,46 +51,40 @@ class AutotuneResult:
 
 
 def sweep(space: Space, settings: Settings) -> AutotuneResult:
-    results: list[AutotuneResult] = []
-    failure: Exception | None = None
-    for config in space.configs:
-        if len(results) == _native.limit_from_environment("TILEWRIGHT_TUNE_LIMIT"):
-            break
-        try:
-            results.append(_measure(space, config, settings))
-        except Exception as error:
-            print(f"{space.name} {config}: {error}", file=sys.stderr)
-            failure = failure or error
-    if not results:
-        raise _native.CompileError(f"no configuration of {space.name} works: {failure}") from failure
-    return min(results, key=lambda result: result.latency)
+    hooks = Hooks(space, settings)
+    tuning = _run(hooks, space, settings)
+    func, config = hooks.programs[tuning.best.index], space.configs[tuning.best.index]
+    assert tuning.best.milliseconds is not None
+    return AutotuneResult(
+        compile(func, **space.options_of(config)),
+        func,
+        dict(config),
+        tuning.best.milliseconds,
+        tuning.reference_milliseconds,
+        tuning.device,
+        tuning.from_disk,
+        [Trial(dict(space.configs[t.index]), t.verdict, t.milliseconds, t.problem) for t in tuning.trials],
+    )
 
 
-def _measure(space: Space, config: Config, settings: Settings) -> AutotuneResult:
-    func = space.trace(**space.values_of(config))
-    kernel = compile(func, **space.options_of(config))
-    profiler = kernel.get_profiler(settings.supply_type)
-    inputs: Any = get_autotune_inputs()
-    if inputs is None and settings.supply_prog:
-        inputs = settings.supply_prog(_supply.parameters_of(kernel))
-    if inputs is None and space.arguments and func.arguments.keys() <= space.arguments.keys():
-        inputs = [space.arguments[name] for name in func.arguments]
-    inputs = profiler._get_inputs() if inputs is None else _copies(inputs)
-    ref_latency = None
-    if settings.ref_prog:
-        if not settings.skip_check:
-            expected, actual = as_list(settings.ref_prog(*_copies(inputs))), as_list(kernel(*inputs))
-            if settings.manual_check_prog:
-                settings.manual_check_prog(actual, expected)
-            else:
-                tolerance = Tolerance(settings.atol, settings.rtol, settings.max_mismatched_ratio)
-                assert_all_close(actual, expected, tolerance)
-        ref_latency = profiler.do_bench(
-            settings.ref_prog, settings.warmup, settings.rep, input_tensors=inputs
+def _run(hooks: Hooks, space: Space, settings: Settings) -> _native.Tuning:
+    try:
+        return _native.sweep(
+            hooks,
+            name=space.name,
+            labels=[
+                " ".join(f"{key}={value!r}" for key, value in config.items()) for config in space.configs
+            ],
+            command=worker_command(),
+            warmup=settings.warmup,
+            rep=settings.rep,
+            timeout=settings.timeout,
+            early_stop_factor=settings.early_stop_factor if settings.early_stop else 0,
+            tag=tag_of(settings),
+            use_disk=env.is_cache_enabled(),
+            checks=settings.ref_prog is not None and not settings.skip_check,
+            times_reference=settings.ref_prog is not None,
+            distributes=settings.executor is not None,
         )
-    latency = profiler.do_bench(None, settings.warmup, settings.rep, input_tensors=inputs)
-    return AutotuneResult(kernel, func, config, latency, ref_latency)
-
-
-def _copies(inputs: list[Any]) -> list[Any]:
-    return [x.detach().clone() if hasattr(x, "detach") else copy.deepcopy(x) for x in inputs]
+    except _native.CompileError as error:
+        raise error from error.__cause__ or hooks.failure
