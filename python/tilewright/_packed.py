@@ -1,5 +1,4 @@
 """The label that tells what a packed array holds, and kernels that take packed arrays."""
-# mypy: ignore-errors
 
 from __future__ import annotations
 

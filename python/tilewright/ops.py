@@ -31,7 +31,9 @@ def matmul(
     """
     options = _options(out_dtype, accumulate, tf32, fast_accum, target, executor, chip)
     if weight := label_of(b):
-        return _native.weight_matmul(a, b, weight.fields, out, options)  # type: ignore[attr-defined]
+        return _native.weight_matmul(a, b, weight.fields, out, options)
+    if weight := label_of(b):
+        return _native.weight_matmul(a, b, weight.fields, out, options)
     return _native.matmul(a, b, out, options)
 
 

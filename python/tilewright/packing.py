@@ -1,5 +1,4 @@
 """Data tiling: matrices stored in the order in which lanes feed them to a matrix instruction."""
-# mypy: ignore-errors
 
 from __future__ import annotations
 

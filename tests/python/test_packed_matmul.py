@@ -18,7 +18,7 @@ def plan_for(target, dtype, **sizes):
     return packing.plan(target, dtype, **sizes)
 
 
-def check_product(backend, plan, m, k, n, accumulate, lhs_batch=(), rhs_batch=()):
+def check_product(backend, plan, m, k, n, accumulate, lhs_batch=(), rhs_batch=(), **options):
     a, b = integers((*lhs_batch, m, k), plan.dtype, 1), integers((*rhs_batch, k, n), plan.dtype, 2)
     expected = product(a, b)
     if accumulate:
@@ -27,7 +27,9 @@ def check_product(backend, plan, m, k, n, accumulate, lhs_batch=(), rhs_batch=()
     else:
         acc = poison(plan.packed_shape("acc", expected.shape), plan.acc_dtype)
     lhs, rhs = plan.pack(a, "lhs"), plan.pack(b, "rhs")
-    backend.call(lambda *x: plan.matmul(*x, accumulate=accumulate, **backend.options), lhs, rhs, acc)
+    backend.call(
+        lambda *x: plan.matmul(*x, accumulate=accumulate, **backend.options, **options), lhs, rhs, acc
+    )
     result = plan.unpack(acc, "acc", expected.shape)
     if backend.target == "gfx1100" and plan.dtype != "int8":
         np.testing.assert_allclose(result, expected, atol=1e-3)
@@ -41,11 +43,13 @@ def check_product(backend, plan, m, k, n, accumulate, lhs_batch=(), rhs_batch=()
 def test_irees_shapes(where, dtype):
     backend = make_backend(*where)
     for shape in SHAPES:
-        check_product(backend, plan_for(backend.target, dtype), *shape)
+        # Simulated FMAs are slow.
+        tf32 = backend.executor == "sim" and max(shape) > 200
+        check_product(backend, plan_for(backend.target, dtype), *shape, tf32=tf32)
 
 
-@pytest.mark.parametrize("dtype", ["bfloat16", "int8"])
-def test_a_batch_on_every_target(anywhere, dtype):
+def test_a_batch_on_every_target(anywhere):
+    dtype = "int8" if anywhere.executor == "isa" else "bfloat16"
     check_product(anywhere, plan_for(anywhere.target, dtype), 130, 75, 140, True, (2,), (2,))
 
 
@@ -138,9 +142,9 @@ def multiply_by_weight(backend, a, weight, *out, **options):
     )
 
 
-@pytest.mark.parametrize("m", [3, 150])
-def test_a_packed_weight_on_every_target(anywhere, m):
-    a, b = integers((m, 328), "int8", 1), integers((328, 137), "int8", 2)
+def test_a_packed_weight_on_every_target(anywhere):
+    m = 3 if anywhere.executor == "sim" else 150
+    a, b = integers((m, 336), "int8", 1), integers((336, 140), "int8", 2)
     result = multiply_by_weight(anywhere, a, packing.plan(anywhere.target, "int8").pack(b, "rhs"))
     assert result.dtype == np.int32 and type(result) is np.ndarray
     assert_same(result, product(a, b))

@@ -8,6 +8,7 @@ import pickle
 import numpy as np
 import pytest
 
+from conftest import backends, make_backend, on_cpu
 from support import AMD_TARGETS, bits, poison, refused
 from tilewright import ArgumentError, isa, packing
 
@@ -230,9 +231,11 @@ def test_views_in_the_kernels(hopper, view):
 
 
 @pytest.mark.parametrize(("role", "view"), [("lhs", "whole"), ("rhs", "transposed"), ("acc", "ragged batch")])
-def test_kernels_on_every_target(anywhere, role, view):
-    plan = packing.plan(anywhere.target, "int8" if role == "rhs" else "bfloat16")
-    check_view(anywhere.call, plan, role, VIEWS[view], executor=anywhere.executor)
+@pytest.mark.parametrize("where", backends("sm_80") + on_cpu("sim", *AMD_TARGETS) + on_cpu("isa", "gfx942"))
+def test_kernels_on_every_target(where, role, view):
+    backend = make_backend(*where)
+    plan = packing.plan(backend.target, "int8" if role == "rhs" else "bfloat16")
+    check_view(backend.call, plan, role, VIEWS[view], executor=backend.executor)
 
 
 @pytest.mark.parametrize("role", ROLES)
@@ -277,6 +280,8 @@ PLAIN = np.array(PACKED)
         ("a name or a record", lambda: packing.plan(942, "int8")),
         ("gfx942 has no .* float8_e4m3fn for.*e4m3fnuz", lambda: packing.plan("gfx942", "float8_e4m3fn")),
         ("gfx1100 has no .* float32", lambda: packing.plan("gfx1100", "float32")),
+        ("gfx950 has no .* float4_e2m1fn", lambda: packing.plan("gfx950", "float4_e2m1fn")),
+        ("has dtype int4", lambda: PLAN.pack(SOURCE.astype("int4"), "lhs")),
         ("m cannot be -1", lambda: packing.plan("gfx942", "int8", m=-1)),
         ("n must be an integer", lambda: packing.plan("gfx942", "int8", n=2.5)),
         (

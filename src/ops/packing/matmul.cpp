@@ -51,7 +51,9 @@ ops::MatmulConfig weight_config(const Plan& plan, const ops::MatmulProblem& prob
   const int words_per_sum = bytes_of(plan.dtype(Role::Acc)) / 4 * (problem.promote || problem.exact ? 2 : 1);
   const int most_rows = std::min(words * threads / block_n / words_per_sum, kLargestTile);
   const auto rows = static_cast<unsigned>(std::clamp<int64_t>(m, instruction.m, most_rows));
-  const int64_t depth = round_up((few ? 512 : 128) / bytes_of(plan.dtype()), plan.tile()[2]);
+  // Lanes that repeat one another hold more of the weight for the same depth.
+  const int64_t step_bytes = few ? 512 / instruction.a.replicas() : 128;
+  const int64_t depth = round_up(step_bytes / bytes_of(plan.dtype()), plan.tile()[2]);
   return {static_cast<int>(std::bit_ceil(rows)), block_n, static_cast<int>(depth), threads,
           target.has(arch::Feature::AsyncCopy) ? 3 : 2};
 }
