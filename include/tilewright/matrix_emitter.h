@@ -22,15 +22,23 @@ struct MatrixEmitterOptions {
   /// The block's warps form a grid, in which the index along M varies fastest.
   int warps_m = 2;
   int warps_n = 2;
-  /// Each warp's share of the result, in multiples of 16 elements.
+  /// Each warp's share of the result, in multiples of `tile` elements.
   int warp_tile_m = 16;
   int warp_tile_n = 16;
   /// How many times the usual depth one step takes.
   int k_pack = 1;
+  /// The side of the square tiles that make up a warp's share: 16, or on CDNA 32.
+  int tile = 16;
+  /// The instruction's K, which is then the usual depth. 0 leaves it to the emitter.
+  int instruction_k = 0;
+  /// The operand is stored as [tiles down, tiles across, rows, columns], in tiles of `tile` by one step.
+  bool preshuffled_a = false;
+  bool preshuffled_b = false;
 };
 
 /// Adds the loads, matrix instructions and stores of a block's product to the program, one step of K at a
-/// time. The program owns the registers: flat arrays from alloc_local.
+/// time. The program owns the registers: flat arrays from alloc_local. The result
+/// may also be a fragment of the block's shape, which then takes the emitter's layout.
 class MatrixEmitter {
  public:
   /// Throws CompileError if the target has no instruction for the types.
@@ -45,15 +53,15 @@ class MatrixEmitter {
   int b_slots() const;
   int c_slots() const;
 
-  /// Loads the step that starts at element `k` of the tile's K axis.
-  void load_a(const Buffer& registers, const Reference& tile, const Expr& k,
+  /// Loads the step that starts at element `k` of the tile's K axis, and at `row` of M or `column` of N.
+  void load_a(const Buffer& registers, const Reference& tile, const Expr& k, const Expr& row = 0,
               Here here = Here::current()) const;
-  void load_b(const Buffer& registers, const Reference& tile, const Expr& k,
+  void load_b(const Buffer& registers, const Reference& tile, const Expr& k, const Expr& column = 0,
               Here here = Here::current()) const;
   /// c += a @ b, for one step.
   void multiply(const Buffer& a, const Buffer& b, const Buffer& c, Here here = Here::current()) const;
   /// Converts and stores the block's result, from (`row`, `column`) of a tensor or a shared tile. A shared
-  /// tile may also have the shape [M / 16, N / 16, 16, 16].
+  /// tile may also have the shape [M / tile, N / tile, tile, tile].
   void store(const Buffer& c, const Reference& target, const Expr& row = 0, const Expr& column = 0,
              Here here = Here::current()) const;
 

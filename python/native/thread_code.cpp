@@ -1,10 +1,12 @@
 // Stated layouts, the matrix emitter, and the facts about a target that programs choose by.
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/pair.h>
 
 #include <algorithm>
 
 #include "builder.h"
 #include "compiler/options.h"
+#include "lang/warp_partition.h"
 #include "lang/warp_product.h"
 #include "module.h"
 
@@ -25,26 +27,34 @@ void bind_layouts(nb::module_& m) {
 }
 
 void bind_product(nb::module_& m) {
+  m.attr("GemmWarpPolicy").attr("compute_warp_partition") =
+      nb::cpp_function(&lang::warp_partition, nb::is_method(), "M"_a, "N"_a, "num_warps"_a);
   nb::enum_<Matrix>(m, "Matrix").value("A", Matrix::A).value("B", Matrix::B).value("C", Matrix::C);
   nb::class_<WarpProduct>(m, "WarpProduct")
       .def(
           "__init__",
           [](WarpProduct* self, std::string target, DType a_type, DType b_type, DType accumulator_type,
              bool transpose_a, bool transpose_b, int warps_m, int warps_n, int warp_tile_m, int warp_tile_n,
-             int k_pack) {
+             int k_pack, int tile, int instruction_k, bool preshuffled_a, bool preshuffled_b) {
             new (self) WarpProduct({std::move(target), a_type, b_type, accumulator_type, transpose_a,
-                                    transpose_b, warps_m, warps_n, warp_tile_m, warp_tile_n, k_pack},
+                                    transpose_b, warps_m, warps_n, warp_tile_m, warp_tile_n, k_pack, tile,
+                                    instruction_k, preshuffled_a, preshuffled_b},
                                    {});
           },
           nb::kw_only(), "target"_a, "a_type"_a, "b_type"_a, "accumulator_type"_a, "transpose_a"_a,
-          "transpose_b"_a, "warps_m"_a, "warps_n"_a, "warp_tile_m"_a, "warp_tile_n"_a, "k_pack"_a)
+          "transpose_b"_a, "warps_m"_a, "warps_n"_a, "warp_tile_m"_a, "warp_tile_n"_a, "k_pack"_a, "tile"_a,
+          "instruction_k"_a, "preshuffled_a"_a, "preshuffled_b"_a)
       .def_prop_ro("instruction", [](const WarpProduct& self) { return self.instruction().name; })
       .def_prop_ro("threads", &WarpProduct::threads)
       .def_prop_ro("step_k", &WarpProduct::step_k)
       .def("slots", &WarpProduct::slots)
+      .def("holder",
+           [](const WarpProduct& self, const Expr& row, const Expr& column) {
+             return self.holder({row, column});
+           })
       .def("load", [](const WarpProduct& self, Builder& builder, Matrix matrix, const BufferHandle& registers,
-                      const Operand& source,
-                      const Expr& k) { self.load(builder, matrix, registers.buffer, source, k); })
+                      const Operand& source, const Expr& k,
+                      const Expr& outer) { self.load(builder, matrix, registers.buffer, source, k, outer); })
       .def("multiply",
            [](const WarpProduct& self, Builder& builder, const BufferHandle& a, const BufferHandle& b,
               const BufferHandle& c) {

@@ -1,5 +1,6 @@
 """What the intrinsic emitters of every vendor share. The work is done in C++."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tilewright import _native
@@ -24,10 +25,23 @@ def _builder() -> _native.Builder:
     return stage.in_kernel("an emitter's method").emitter()
 
 
+def _tile_and_depth(shape: Sequence[int] | None) -> tuple[int, int]:
+    if shape is None:
+        return _TILE, 0
+    if (
+        not isinstance(shape, Sequence)
+        or len(shape) != 3
+        or shape[0] != shape[1]
+        or integer(shape[2], "K") < 1
+    ):
+        fail(f"mfma_shape is an instruction's M, N and K, such as (32, 32, 16), but is {shape!r}")
+    return integer(shape[0], "M"), integer(shape[2], "K")
+
+
 class IntrinEmitter:
     """Made outside a kernel. Inside one, its methods add a warp's loads, matrix instructions and stores."""
 
-    micro_size_x = micro_size_y = _TILE
+    a_preshuffle = b_preshuffle = False
 
     def __init__(
         self,
@@ -44,6 +58,7 @@ class IntrinEmitter:
         *,
         k_pack: int | None = None,
         target: str | None = None,
+        mfma_shape: Sequence[int] | None = None,
     ) -> None:
         """`warp_row_tiles` and `warp_col_tiles` count elements. `chunk` is the unit of the loads' `rk`."""
         self.block_row_warps = integer(block_row_warps, "block_row_warps")
@@ -52,6 +67,8 @@ class IntrinEmitter:
         self.warp_col_tiles = integer(warp_col_tiles, "warp_col_tiles")
         self.chunk = integer(chunk, "chunk")
         self.k_pack = 1 if k_pack is None else integer(k_pack, "k_pack")
+        tile, instruction_k = _tile_and_depth(mfma_shape)
+        self.micro_size_x = self.micro_size_y = tile
         with locating_errors():
             self._product = _native.WarpProduct(
                 target=self._target(target),
@@ -65,11 +82,15 @@ class IntrinEmitter:
                 warp_tile_m=self.warp_row_tiles,
                 warp_tile_n=self.warp_col_tiles,
                 k_pack=self.k_pack,
+                tile=tile,
+                instruction_k=instruction_k,
+                preshuffled_a=self.a_preshuffle,
+                preshuffled_b=self.b_preshuffle,
             )
         self.instruction = self._product.instruction
         self.threads = self._product.threads
         self.micro_size_k = self._product.step_k // self.k_pack
-        self.warp_rows, self.warp_cols = self.warp_row_tiles // _TILE, self.warp_col_tiles // _TILE
+        self.warp_rows, self.warp_cols = self.warp_row_tiles // tile, self.warp_col_tiles // tile
         self.local_size_a = self._product.slots(Matrix.A) // (self.warp_rows * self.k_pack)
         self.local_size_b = self._product.slots(Matrix.B) // (self.warp_cols * self.k_pack)
         self.local_size_out = self._product.slots(Matrix.C) // (self.warp_rows * self.warp_cols)
@@ -103,10 +124,10 @@ class IntrinEmitter:
         target = to_operand(C_buf, "stmatrix's target")
         self._product.store(_builder(), _registers(C_local_buf), target, to_expr(row), to_expr(column))
 
-    def _load(self, matrix: Matrix, registers: Any, source: Any, ki: Any, rk: Any) -> None:
+    def _load(self, matrix: Matrix, registers: Any, source: Any, ki: Any, rk: Any, outer: Any = 0) -> None:
         k = to_expr(rk * self.chunk + ki * self._product.step_k)
         operand = to_operand(source, "ldmatrix's source")
-        self._product.load(_builder(), matrix, _registers(registers), operand, k)
+        self._product.load(_builder(), matrix, _registers(registers), operand, k, to_expr(outer))
 
     def _multiply(self, A_local_buf: Any, B_local_buf: Any, C_local_buf: Any, k_inner: Any = 0) -> None:
         """`C += A @ B`, for the step that was loaded last. `k_inner` is ignored."""
@@ -115,6 +136,6 @@ class IntrinEmitter:
     def _multiply_tile(
         self, A_local_buf: Any, B_local_buf: Any, C_local_buf: Any, i: Any, j: Any, k_inner: Any = 0
     ) -> None:
-        """The same, for only the 16 x 16 tile (i, j) of each warp's result."""
+        """The same, for only the tile (i, j) of each warp's result."""
         a, b, c = map(_registers, (A_local_buf, B_local_buf, C_local_buf))
         self._product.multiply_tile(_builder(), a, b, c, to_expr(i), to_expr(j))

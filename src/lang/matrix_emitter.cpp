@@ -18,14 +18,16 @@ int MatrixEmitter::a_slots() const { return product_->slots(WarpProduct::Matrix:
 int MatrixEmitter::b_slots() const { return product_->slots(WarpProduct::Matrix::B); }
 int MatrixEmitter::c_slots() const { return product_->slots(WarpProduct::Matrix::C); }
 
-void MatrixEmitter::load_a(const Buffer& registers, const Reference& tile, const Expr& k, Here here) const {
+void MatrixEmitter::load_a(const Buffer& registers, const Reference& tile, const Expr& k, const Expr& row,
+                           Here here) const {
   product_->load(builder_at(here), WarpProduct::Matrix::A, node_of(registers),
-                 {tile.buffer(), tile.subscripts()}, k);
+                 {tile.buffer(), tile.subscripts()}, k, row);
 }
 
-void MatrixEmitter::load_b(const Buffer& registers, const Reference& tile, const Expr& k, Here here) const {
+void MatrixEmitter::load_b(const Buffer& registers, const Reference& tile, const Expr& k, const Expr& column,
+                           Here here) const {
   product_->load(builder_at(here), WarpProduct::Matrix::B, node_of(registers),
-                 {tile.buffer(), tile.subscripts()}, k);
+                 {tile.buffer(), tile.subscripts()}, k, column);
 }
 
 void MatrixEmitter::multiply(const Buffer& a, const Buffer& b, const Buffer& c, Here here) const {

@@ -155,7 +155,9 @@ void check_parallel(const ir::Parallel& loop, SourceLocation where) {
   for (const Expr& variable : loop.variables) {
     if (variable->bounds.max == 0) continue;
     for (const ir::Use& use : uses) {
-      if (use.buffer->space != Space::Local || !Dependents(variable).reach(use.indices)) continue;
+      // An emitter's array holds the slots of the fragment whose layout it states.
+      if (use.buffer->space != Space::Local || use.buffer->stated || !Dependents(variable).reach(use.indices))
+        continue;
       fail_at<CompileError>(
           where,
           "'{}' is private to each thread, so the Parallel variable '{}' cannot index it; make it "

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "lang/builder.h"
 #include "tilewright/matrix_emitter.h"
@@ -20,11 +21,13 @@ class WarpProduct {
   int threads() const { return options_.warps_m * options_.warps_n * instruction().lanes; }
   int step_k() const { return step_k_; }
   int slots(Matrix matrix) const;
+  /// The thread and the slot that hold an element of the block's result.
+  std::vector<Expr> holder(const std::vector<Expr>& element) const;
 
   void load(Builder& builder, Matrix matrix, const ir::Buffer& registers, const Operand& source,
-            const Expr& k) const;
+            const Expr& k, const Expr& outer) const;
   void multiply(Builder& builder, const Arrays& arrays) const;
-  /// Only the 16 x 16 tile (i, j) of each warp's result.
+  /// Only the tile (i, j) of each warp's result.
   void multiply_tile(Builder& builder, const Arrays& arrays, const Expr& i, const Expr& j) const;
   void store(Builder& builder, const ir::Buffer& registers, const Operand& target, const Expr& row,
              const Expr& column) const;
@@ -32,6 +35,9 @@ class WarpProduct {
  private:
   const layout::Layout& layout_of(Matrix matrix) const { return layouts_.at(static_cast<size_t>(matrix)); }
   void check_use(Builder& builder, Matrix matrix, const ir::Buffer& registers) const;
+  /// Runs `work` on an array that stands in for the fragment `result`.
+  void with_array(Builder& builder, const ir::Buffer& result, bool written,
+                  const std::function<void(const ir::Buffer&)>& work) const;
   /// Instruction `depth` of the step, for the tile (i, j).
   void issue(Builder& builder, const Arrays& arrays, const Expr& i, const Expr& j, const Expr& depth) const;
 

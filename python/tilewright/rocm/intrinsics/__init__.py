@@ -5,10 +5,18 @@ from typing import Any
 
 from tilewright._staging.location import fail
 from tilewright.language._layouts import Layout
-from tilewright.rocm.intrinsics.mfma_macro_generator import MatrixCoreIntrinEmitter
+from tilewright.rocm.intrinsics.mfma_macro_generator import (
+    MatrixCoreIntrinEmitter,
+    MatrixCorePreshuffleIntrinEmitter,
+)
 from tilewright.rocm.intrinsics.wmma_macro_generator import WMMAIntrinEmitter
 
-__all__ = ["MatrixCoreIntrinEmitter", "WMMAIntrinEmitter", "make_mfma_swizzle_layout"]
+__all__ = [
+    "MatrixCoreIntrinEmitter",
+    "MatrixCorePreshuffleIntrinEmitter",
+    "WMMAIntrinEmitter",
+    "make_mfma_swizzle_layout",
+]
 
 _BANK_LINE_BYTES = 128
 _INSTRUCTION_ROWS = 16
