@@ -65,7 +65,13 @@ class CudaThreads final : public ThreadDialect {
     return fmt::format("__assertfail({}, {}, {}, __func__, 1)", message, file, line);
   }
 
-  std::string import_preamble() override { return "using uint = unsigned;"; }
+  std::string import_preamble() override { return kIntegerNames; }
+
+  std::string half_type(DType type) override {
+    return type == DType::Float16
+               ? prelude_.define("half_t", "#include <cuda_fp16.h>\nusing half_t = __half;")
+               : prelude_.define("bfloat16_t", "#include <cuda_bf16.h>\nusing bfloat16_t = __nv_bfloat16;");
+  }
 
  private:
   std::string address(ir::Space space) {

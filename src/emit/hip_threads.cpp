@@ -65,10 +65,16 @@ class HipThreads final : public ThreadDialect {
   }
 
   std::string import_preamble() override {
-    return "#define __device__ __attribute__((device))\n"
+    return std::string(kIntegerNames) +
+           "\n#define __device__ __attribute__((device))\n"
            "#define __host__ __attribute__((host))\n"
-           "#define __forceinline__ inline __attribute__((always_inline))\n"
-           "using uint = unsigned;";
+           "#define __forceinline__ inline __attribute__((always_inline))";
+  }
+
+  std::string half_type(DType type) override {
+    return type == DType::Float16
+               ? prelude_.define("half_t", "using half = _Float16;\nusing half_t = _Float16;")
+               : prelude_.define("bfloat16_t", "using bfloat16_t = __bf16;");
   }
 
  private:

@@ -4,6 +4,12 @@
 
 namespace tilewright::emit {
 
+/// For a language with no headers.
+constexpr const char* kIntegerNames =
+    "typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long int64_t;\n"
+    "typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t, uint;\n"
+    "typedef unsigned long long uint64_t;";
+
 /// A relaxed atomic on `count` consecutive elements.
 struct AtomicForm {
   ir::AtomicKind kind{};
@@ -35,6 +41,8 @@ class ThreadDialect {
   virtual std::string failure(const std::string& message, const std::string& file, int line) = 0;
   /// What users' source takes for granted.
   virtual std::string import_preamble() = 0;
+  /// Declares and names the type that users' source has for float16 or bfloat16, if there is one.
+  virtual std::string half_type(DType /*type*/) { return ""; }
 };
 
 std::unique_ptr<ThreadDialect> make_cuda_threads(const arch::Target& target, Prelude& prelude);

@@ -105,12 +105,16 @@ ThreadStatements::Lines ThreadStatements::print(const ir::Assert& check, SourceL
   return {fmt::format("if ({}) {}", expressions_.value(!check.condition), failure)};
 }
 
+std::string ThreadStatements::pointer(const ir::Access& element) {
+  const DType type = element.buffer->dtype;
+  const std::string half = is_float(type) && bits_of(type) == 16 ? threads_->half_type(type) : "";
+  return fmt::format("({}*){}", half.empty() ? prelude_.type(type) : half, expressions_.address(element));
+}
+
 ThreadStatements::Lines ThreadStatements::print(const ir::Call& call, SourceLocation /*where*/) {
   std::vector<std::string> arguments;
   for (const auto& [value, address, writes] : call.arguments) {
-    const std::string type = prelude_.type(value.defined() ? value->type : address.buffer->dtype);
-    arguments.push_back(value.defined() ? expressions_.value(value)
-                                        : fmt::format("({}*){}", type, expressions_.address(address)));
+    arguments.push_back(value.defined() ? expressions_.value(value) : pointer(address));
   }
   // One of the kernel's own names may be the same.
   return {fmt::format("{}::{}({})", assigned(call.result), call.function, fmt::join(arguments, ", "))};
@@ -118,6 +122,10 @@ ThreadStatements::Lines ThreadStatements::print(const ir::Call& call, SourceLoca
 
 void ThreadStatements::import(const std::vector<std::string>& sources) {
   if (sources.empty()) return;
+  for (const std::string& source : sources) {
+    if (source.find("half") != std::string::npos) threads_->half_type(DType::Float16);
+    if (source.find("bfloat16") != std::string::npos) threads_->half_type(DType::BFloat16);
+  }
   // The empty line ends a last one that ends in a backslash.
   prelude_.define("imported source",
                   fmt::format("{}\n{}\n", threads_->import_preamble(), fmt::join(sources, "\n\n")));

@@ -26,6 +26,7 @@ class ThreadStatements {
 
  private:
   std::string assigned(const ir::Access& result);
+  std::string pointer(const ir::Access& element);
 
   const arch::Target& target_;
   Dialect& dialect_;

@@ -7,9 +7,20 @@
 #include "passes/wide_accesses.h"
 
 namespace tilewright::passes {
+namespace {
 
 using ir::AtomicKind;
 using ir::MemoryOrder;
+
+bool any_atomic(const ir::Block& block, bool (*test)(const ir::Atomic&)) {
+  bool found = false;
+  ir::walk(block, [&](const ir::Stmt& stmt) {
+    found = found || (stmt.as<ir::Atomic>() != nullptr && test(*stmt.as<ir::Atomic>()));
+  });
+  return found;
+}
+
+}  // namespace
 
 bool commutes(const ir::Atomic& atomic) {
   return atomic.kind < AtomicKind::Exchange && atomic.order == MemoryOrder::Relaxed &&
@@ -52,14 +63,14 @@ std::optional<ir::Block> merge_additions(const ir::For& loop, SourceLocation whe
   });
 }
 
+bool orders_memory(const ir::Block& block) {
+  return any_atomic(block, [](const ir::Atomic& atomic) { return atomic.order != MemoryOrder::Relaxed; });
+}
+
 bool signals_other_blocks(const ir::Kernel& kernel) {
-  bool found = false;
-  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    const auto* atomic = stmt.as<ir::Atomic>();
-    found = found ||
-            (atomic != nullptr && atomic->target.buffer->space == ir::Space::Global && !commutes(*atomic));
+  return any_atomic(kernel.body, [](const ir::Atomic& atomic) {
+    return atomic.target.buffer->space == ir::Space::Global && !commutes(atomic);
   });
-  return found;
 }
 
 ir::Block once_for_the_block(ir::Atomic atomic, SourceLocation where, Context& context) {

@@ -14,6 +14,9 @@ ir::Atomic add_registers(const ir::Move& move);
 /// The loop with its additions merged, if it is nothing but one, to consecutive and aligned elements.
 std::optional<ir::Block> merge_additions(const ir::For& loop, SourceLocation where, const Context& context);
 
+/// Whether an atomic in the block acquires or releases, so that no access may move across it.
+bool orders_memory(const ir::Block& block);
+
 /// Whether blocks may hear from one another through atomics. Each must then be real, and have finished its
 /// stores when it says so.
 bool signals_other_blocks(const ir::Kernel& kernel);

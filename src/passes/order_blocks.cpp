@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "passes/atomics.h"
 #include "passes/passes.h"
 
 namespace tilewright::passes {
@@ -12,7 +13,8 @@ using ir::Op;
 /// Rows of blocks to a panel, so that one wave of blocks loads the fewest distinct bytes.
 int64_t default_panel(const Context& context) {
   const auto [along_x, along_y] = context.bytes_by_axis;
-  if (along_x == 0 || along_y == 0) return 0;
+  // A block may be waiting for one that comes before it in the grid.
+  if (along_x == 0 || along_y == 0 || signals_other_blocks(context.kernel)) return 0;
   const double ideal =
       std::sqrt(static_cast<double>(context.target.multiprocessors * along_x) / static_cast<double>(along_y));
   return int64_t{1} << std::lround(std::log2(std::max(ideal, 1.0)));

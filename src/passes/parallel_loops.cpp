@@ -215,6 +215,7 @@ class LoopLowering {
   }
 
   void find_stand_ins() {
+    if (orders_memory(loop_.body)) return;
     std::vector<ir::Use> earlier;
     for (size_t position = 0; position < loop_.body.size(); ++position) {
       const ir::Stmt& stmt = loop_.body[position];

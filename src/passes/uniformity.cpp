@@ -12,7 +12,7 @@ bool uses_thread_index(const ir::Block& block, const Expr& index) {
   bool found = false;
   for (const ir::Stmt& stmt : block) {
     if (stmt.as<ir::Print>() != nullptr || stmt.as<ir::Step>() != nullptr) continue;
-    found = found || stmt.as<ir::WarpOperation>() != nullptr;
+    found = found || stmt.as<ir::WarpOperation>() != nullptr || stmt.as<ir::Team>() != nullptr;
     ir::for_each_expr(stmt, [&](const Expr& e) { found = found || ir::uses(e, index); });
     ir::for_each_block(stmt, [&](const ir::Block& body) { found = found || uses_thread_index(body, index); });
   }

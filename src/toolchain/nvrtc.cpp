@@ -72,6 +72,9 @@ std::vector<std::string> assembler_lines(const std::string& log) {
 std::vector<std::string> nvrtc_options(const arch::Target& target) {
   std::vector<std::string> options = {"--gpu-architecture=" + target.name, "--std=c++17", "--fmad=false",
                                       "--ptxas-options=--warn-on-spills"};
+  // Only users' imported source includes anything.
+  const std::filesystem::path toolkit = std::filesystem::path(nvrtc_info().path).parent_path().parent_path();
+  options.push_back("--include-path=" + (toolkit / "include").string());
   const std::pair version(nvrtc_info().major, nvrtc_info().minor);
   // Leaves textures and the device runtime out of the built-in header.
   if (version >= std::pair(12, 4)) options.emplace_back("--minimal");

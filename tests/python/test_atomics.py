@@ -291,6 +291,20 @@ def test_the_last_block_to_finish_sees_what_the_others_stored(anywhere_once):
     assert_same(total, 2 * x.sum(0)[::-1])
 
 
+def test_no_wide_access_crosses_an_ordered_atomic():
+    @T.prim_func
+    def main(X: T.Tensor((512,), "int32"), Y: T.Tensor((512,), "int32"), Flags: T.Tensor((2, 512), "int32")):
+        with T.Kernel(1, threads=128):
+            for i in T.Parallel(512):
+                ready = T.atomic_load(Flags[0, i], "acquire")
+                Y[i] = X[i] + ready
+                T.atomic_store(Flags[1, i], 1, "release")
+
+    body = tilewright.compile(main, target="sm_90a").get_kernel_source().split("main_kernel")[1]
+    steps = re.findall(r"atomic_load|fence|X\[|Y\[|_store", body)
+    assert steps == ["atomic_load", "fence", "Y[", "X[", "fence", "_store"]
+
+
 def test_a_warp_waits_for_a_later_one(anywhere_once):
     @T.prim_func
     def main(Out: T.Tensor((1,), "int32")):

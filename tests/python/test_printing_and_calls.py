@@ -2,12 +2,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ml_dtypes  # noqa: F401
 import numpy as np
 import pytest
 
 import tilewright
 import tilewright.language as T
-from support import assert_same, integers, refused
+from support import assert_same, integers, poison, refused
 
 AWKWARD = 'a "%s %n" \\ ??/ */ {0} é\ttab\nline\\'
 
@@ -168,8 +169,26 @@ def test_imported_functions_run(anywhere_once):
     assert_same(z, expected)
 
 
+@T.prim_func
+def halves(H: T.Tensor((64,), "float16"), B: T.Tensor((64,), "bfloat16")):
+    with T.Kernel(1, threads=64):
+        body = "*b = B(float(*h) * n);"
+        T.import_source(f"template <class B> __device__ void mix(half* h, B* b, uint8_t n) {{ {body} }}")
+        tx = T.get_thread_binding()
+        T.call_extern("handle", "mix", T.access_ptr(H[tx]), T.address_of(B[tx]), tx % 4)
+
+
+def test_pointers_to_narrow_floats_keep_their_type(anywhere_once):
+    h, b = integers((64,), "float16"), poison(64, "bfloat16")
+    if anywhere_once.executor == "sim":
+        pytest.skip("the simulator runs no imported source")
+    anywhere_once.run(halves, h, b, check=False)
+    assert_same(b, h * (np.arange(64) % 4))
+
+
 def test_nvrtc_takes_imported_functions(nvrtc):
-    assert tilewright.compile(calls, target="sm_80").binary()
+    for program in (calls, halves):
+        assert tilewright.compile(program, target="sm_80").binary()
 
 
 @pytest.mark.parametrize(

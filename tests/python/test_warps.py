@@ -178,6 +178,20 @@ def test_two_halves_of_a_block_scan_behind_their_own_barriers(anywhere_once):
     assert_same(x, expected)
 
 
+def test_extents_and_indices_of_a_launch(hopper):
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def main(Y: T.Tensor((n, 2, 3, 8), "int32")):
+        with T.Kernel(n, 2, threads=(8, 3)):
+            (bx, by), (x, y, z) = T.get_block_bindings(), T.get_thread_bindings()
+            Y[bx, by, y, x] = T.get_block_extent(0) * 1000 + T.get_thread_extent(1) * 100 + y * 10 + x + z
+
+    out = poison((5, 2, 3, 8), "int32")
+    hopper.run(main, out)
+    assert_same(out, np.broadcast_to(5300 + np.arange(3)[:, None] * 10 + np.arange(8), out.shape))
+
+
 def test_any_and_all_of_a_region(hopper):
     @T.prim_func
     def main(X: T.Tensor((64, 4), "int8"), Y: T.Tensor((2, 64), "bool")):

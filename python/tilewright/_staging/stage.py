@@ -46,6 +46,7 @@ class Stage:
         self.constants: dict[str, _native.Expr | int] = {}
         self.blocks: list[Block] = []
         self.block_indices: list[_native.Expr] = []
+        self.block_extents: list[_native.Expr] = []
         self.thread_extents: list[int] = []
         #: Buffers and scalars, in the builder's order.
         self.parameters: list[Any] = []

@@ -34,6 +34,7 @@ class Kernel:
         indices = self._stage.emitter().begin_kernel(self._grid, math.prod(self._threads))
         self._stage.open_block("kernel")
         self._stage.block_indices = indices
+        self._stage.block_extents = self._grid
         self._stage.thread_extents = self._threads
         return indices[0] if len(indices) == 1 else tuple(indices)
 

@@ -1,4 +1,4 @@
-"""The launch's extents, all of a thread's indices at once, and tests of a thread's own reading."""
+"""The launch's extents, all of a thread's indices at once, and whether a region holds anything."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from tilewright._native import Expr, to_expr
 from tilewright._staging import stage
 from tilewright._staging.location import fail
 from tilewright._staging.loops import SerialLoop
-from tilewright._staging.values import Buffer, Region
+from tilewright._staging.values import Buffer, Region, plain
 from tilewright.language._blocks import get_block_binding, get_thread_binding
 from tilewright.language._memory import alloc_var
 from tilewright.language._pointers import first_element
@@ -17,6 +17,8 @@ __all__ = [
     "all_of",
     "any_of",
     "get_block_bindings",
+    "get_block_extent",
+    "get_block_extents",
     "get_thread_bindings",
     "get_thread_extent",
     "get_thread_extents",
@@ -39,6 +41,14 @@ def get_thread_extents() -> list[int]:
 
 def get_thread_extent(dim: int = 0) -> int:
     return get_thread_extents()[dim]
+
+
+def get_block_extents() -> list[Any]:
+    return [*map(plain, stage.in_kernel("T.get_block_extents").block_extents), 1, 1][:3]
+
+
+def get_block_extent(dim: int = 0) -> Any:
+    return get_block_extents()[dim]
 
 
 def _fold(region: Any, start: bool, join: Callable[[Expr, Expr], Expr]) -> Any:
