@@ -3,7 +3,7 @@
 import os
 
 from tilewright import _native, amdgcn, isa, language, layout, ops, packing, profiler
-from tilewright._compile import compile
+from tilewright._compile import compile, par_compile
 from tilewright._jit import jit
 from tilewright._kernel import JITKernel
 from tilewright._native import (
@@ -52,6 +52,7 @@ __all__ = [
     "next_power_of_2",
     "ops",
     "packing",
+    "par_compile",
     "profiler",
     "set_log_level",
 ]

@@ -1,7 +1,9 @@
 """From a program and TileLang's options to a kernel."""
 
+import concurrent.futures
 import operator
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tilewright import _native
@@ -17,7 +19,7 @@ def compile(
     func: PrimFunc,
     out_idx: int | Sequence[int] | None = None,
     execution_backend: str | None = None,
-    target: str | None = None,
+    target: str | Mapping[str, Any] | None = None,
     target_host: object = None,
     verbose: bool | None = None,
     pass_configs: Mapping[str, Any] | None = None,
@@ -57,7 +59,7 @@ def recipe(
     outputs = _outputs(func, out_idx)
     return _native.recipe(
         func.program,
-        target=str(target or ""),
+        target=_target_name(target),
         executor=str(executor or ""),
         chip=str(chip or ""),
         outputs=outputs,
@@ -67,6 +69,21 @@ def recipe(
         place_barriers=not (pass_configs or {}).get(PassConfigKey.TL_DISABLE_THREAD_STORAGE_SYNC),
         **_schedule(schedule or {}, pass_configs or {}),
     )
+
+
+def par_compile(
+    funcs: Iterable[PrimFunc], *args: Any, num_workers: int | None = None, **options: Any
+) -> list[JITKernel]:
+    """`compile` for each program, on several threads."""
+    with concurrent.futures.ThreadPoolExecutor(num_workers) as pool:
+        return list(pool.map(lambda func: compile(func, *args, **options), funcs))
+
+
+def _target_name(target: Any) -> str:
+    """Also from TileLang's {"kind": "cuda", "arch": "sm_90"} and "hip -mcpu=gfx942"."""
+    if isinstance(target, Mapping):
+        return str(target.get("arch") or target.get("mcpu") or target.get("kind") or target)
+    return re.sub(r"^(cuda -arch|hip -mcpu)=", "", str(target or ""))
 
 
 def _outputs(func: PrimFunc, out_idx: Any) -> list[int]:

@@ -4,7 +4,7 @@ from enum import Enum
 
 
 class PassConfigKey(str, Enum):
-    """Keys of `pass_configs`. Only TL_DISABLE_WARP_SPECIALIZED and TL_DISABLE_THREAD_STORAGE_SYNC matter."""
+    """Keys of `pass_configs`. docs/python.md lists the few that have an effect."""
 
     CUDA_KERNELS_OUTPUT_DIR = "cuda.kernels_output_dir"
     TIR_ADD_LOWER_PASS = "tirx.add_lower_pass"

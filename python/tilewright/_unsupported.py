@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import os
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -18,12 +19,27 @@ class UnsupportedImport(CompileError, ModuleNotFoundError):
     """A module or name that cannot be imported. `except ImportError` still works."""
 
 
-def unsupported(name: str) -> str:
+def unsupported(name: str, hint: str = "") -> str:
     """The message, which starts with the user's line."""
     frame = sys._getframe(1)
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_OURS):
         frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}: {name} is unsupported in Tilewright"
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}: {name} is unsupported{hint}"
+
+
+def missing_attribute(name: str, hint: str = "") -> CompileError:
+    """What a `__getattr__` that calls this should raise."""
+    user = sys._getframe(1).f_back
+    # `from module import name` would replace an AttributeError's message with its own.
+    importing = user is not None and dis.opname[user.f_code.co_code[user.f_lasti]] == "IMPORT_FROM"
+    return (UnsupportedImport if importing else UnsupportedName)(unsupported(name, hint))
+
+
+def import_guarded(name: str) -> types.ModuleType:
+    """One of our modules, with `other_names` unless it has a `__getattr__` of its own."""
+    module = importlib.import_module(name)
+    vars(module).setdefault("__getattr__", other_names(name))
+    return module
 
 
 def other_names(module: str) -> Callable[[str], Any]:
@@ -35,10 +51,7 @@ def other_names(module: str) -> Callable[[str], Any]:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         is_package = "__path__" in vars(sys.modules[module])
         if is_package and name.isidentifier() and importlib.util.find_spec(f"{module}.{name}"):
-            return importlib.import_module(f"{module}.{name}")
-        caller = sys._getframe(1)
-        # `from module import name` would replace an AttributeError's message with its own.
-        importing = dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM"
-        raise (UnsupportedImport if importing else UnsupportedName)(unsupported(f"{theirs}.{name}"))
+            return import_guarded(f"{module}.{name}")
+        raise missing_attribute(f"{theirs}.{name}", " in Tilewright")
 
     return lookup

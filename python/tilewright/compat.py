@@ -1,13 +1,12 @@
 """Running TileLang programs unedited."""
 
-import importlib
 import importlib.machinery
 import importlib.util
 import sys
 import types
 
 import tilewright
-from tilewright._unsupported import UnsupportedImport, unsupported
+from tilewright._unsupported import UnsupportedImport, import_guarded, unsupported
 
 __all__ = ["install"]
 
@@ -28,14 +27,14 @@ class _Aliases:
         if name.partition(".")[0] not in _PACKAGES:
             return None
         if importlib.util.find_spec(_our_name(name)) is None:
-            raise UnsupportedImport(unsupported(name))
+            raise UnsupportedImport(unsupported(name, " in Tilewright"))
         return importlib.machinery.ModuleSpec(name, self)  # type: ignore[arg-type]
 
     def create_module(self, spec: importlib.machinery.ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: types.ModuleType) -> None:
-        sys.modules[module.__name__] = importlib.import_module(_our_name(module.__name__))
+        sys.modules[module.__name__] = import_guarded(_our_name(module.__name__))
 
 
 _ALIASES = _Aliases()

@@ -2,15 +2,15 @@
 
 import logging
 import os
+import sys
 from typing import Any
 
 from tilewright import _native
-from tilewright._unsupported import other_names
+from tilewright._unsupported import missing_attribute
 
 __all__ = ["disable_cache", "enable_cache", "is_cache_enabled", "set_log_level"]
 
 _keeps_tunings = True
-_other_names = other_names(__name__)
 
 
 def disable_cache() -> None:
@@ -34,4 +34,8 @@ def set_log_level(level: int | str) -> None:
 
 
 def __getattr__(name: str) -> Any:
-    return os.fsdecode(_native.cache_folder()) if name == "TILELANG_CACHE_DIR" else _other_names(name)
+    if name == "TILELANG_CACHE_DIR":
+        return os.fsdecode(_native.cache_folder())
+    if name == "env":
+        return sys.modules[__name__]
+    raise missing_attribute(f"tilelang.env.{name}", " in Tilewright")

@@ -40,12 +40,15 @@ def do_bench(
     backend: str = "event",
     return_mode: str = "mean",
     device: Any = None,
+    cache_size: int = 256,
+    early_stop_baseline: float | None = None,
 ) -> Any:
     """Milliseconds that `fn()` takes: by GPU events with a cold L2 cache, or without a GPU by the clock.
 
     `warmup` and `rep` are budgets in milliseconds, which `_n_warmup` and `_n_repeat` replace by counts.
     With several `quantiles` the result is a list. Every `backend` times by events.
-    TILEWRIGHT_BENCH_LIMIT caps both counts.
+    TILEWRIGHT_BENCH_LIMIT caps both counts. If one call takes longer than `early_stop_baseline`, that is
+    the result. `fast_flush` and `cache_size` are ignored.
     """
     if return_mode not in _SUMMARIES:
         raise ArgumentError(f"return_mode is {return_mode!r}; use one of {', '.join(_SUMMARIES)}")
@@ -54,6 +57,8 @@ def do_bench(
     measure = _timer(fn, _device_index(device))
     fn()
     estimate = max(measure(1)[0], 1e-3)
+    if early_stop_baseline is not None and estimate > early_stop_baseline and quantiles is None:
+        return estimate
     limit = _native.limit_from_environment("TILEWRIGHT_BENCH_LIMIT")
     for _ in range(min(_n_warmup or min(int(warmup / estimate), _MOST_CALLS), limit)):
         fn()

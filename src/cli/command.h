@@ -45,6 +45,7 @@ Command layout_command();
 Command gemm_command();
 Command sycl_header_command();
 Command migrate_command();
+Command tune_worker_command();
 Command doctor_command();
 
 /// Runs the words after the program's name. The status is 0 on success, 1 on failure and 2 for a wrong

@@ -16,8 +16,8 @@ Program product() {
     const lang::Buffer a = lang::tensor("A", {128, 64}, DType::Float16);
     const lang::Buffer c = lang::tensor("C", {128, 128}, DType::Float32);
     lang::kernel({1}, 128, [&](const Expr&) {
-      const lang::Buffer tile = lang::alloc_shared({128, 64}, DType::Float16);
-      const lang::Buffer sums = lang::alloc_fragment({128, 128}, DType::Float32);
+      const lang::Buffer tile = lang::alloc_shared("tile", {128, 64}, DType::Float16);
+      const lang::Buffer sums = lang::alloc_fragment("sums", {128, 128}, DType::Float32);
       lang::copy(a, tile);
       lang::clear(sums);
       lang::gemm(tile, tile, sums, {.transpose_b = true});

@@ -11,8 +11,8 @@ import pytest
 import kernels
 import tilewright
 import tilewright.language as T
-from support import assert_same
-from tilewright import tvm
+from support import assert_same, normal
+from tilewright import layout, tvm
 from tilewright.utils.tensor import torch_assert_close
 
 
@@ -125,6 +125,9 @@ def test_other_names_are_unsupported_at_their_line(tmp_path):
         "tvm.tirx.IndexMap": "tvm.tirx.IndexMap",
         "from tvm.target import Target": "tvm.target",
         "T.tcgen05_gemm": "T.tcgen05_gemm",
+        "from tilelang.language import alloc_tmem": "T.alloc_tmem",
+        "tilelang.rocm.intrinsics.absent": "tilelang.rocm.intrinsics.absent",
+        "from tilelang.env import CUDA_HOME": "tilelang.env.CUDA_HOME",
     }
     result = run(
         tmp_path,
@@ -168,6 +171,34 @@ def test_tvms_expressions_decode_a_nibble(backend):
     program = kernels.elementwise(decode, 256, ["uint8"], "float32")
     expected = np.where(codes < 16, 0, 2.0 ** np.minimum(codes >> 4, 9)).astype(np.float32)
     assert_same(backend.compile(program, out_idx=-1)(codes), expected)
+
+
+def test_a_kernel_has_tilelangs_members_or_says_that_it_lacks_them():
+    programs = [kernels.elementwise(lambda x: x, n, ["int8"], "int8") for n in (3, 5)]
+    first, second = tilewright.par_compile(programs, -1, target={"kind": "cuda", "arch": "sm_80"})
+    assert (first.target, first.params[0].shape, second.params[0].shape) == ("sm_80", [3], [5])
+    assert first.kernel_source == first.get_kernel_source()
+    assert tilewright.compile(programs[0], target="hip -mcpu=gfx950").target == "gfx950"
+    assert not hasattr(first, "export_library")
+    with pytest.raises(
+        tilewright.CompileError, match=r"test_compat.py:\d+: JITKernel.get_host_source is unsup"
+    ):
+        first.get_host_source()
+
+
+@pytest.mark.parametrize("make", [layout.make_linear_layout, layout.make_wgmma_swizzled_layout])
+def test_named_layouts_keep_results(backend, make):
+    @T.prim_func
+    def flip(A: T.Tensor((32, 64), "float16"), B: T.Tensor((64, 32), "float16")):
+        with T.Kernel(1):
+            tile = T.alloc_shared((32, 64), "float16")
+            T.annotate_layout({tile: make(tile)})
+            T.copy(A, tile)
+            for i, j in T.Parallel(64, 32):
+                B[i, j] = tile[j, i]
+
+    a = normal((32, 64), "float16")
+    assert_same(backend.run(flip, a, out_idx=-1), a.T)
 
 
 def test_torch_assert_close_allows_only_its_share():

@@ -9,7 +9,7 @@ __all__ = ["register_cuda_postproc_callback"]
 
 
 def register_cuda_postproc_callback(*args: Any, **kwargs: Any) -> NoReturn:
-    raise CompileError(unsupported("register_cuda_postproc_callback") + "; use T.import_source")
+    raise CompileError(unsupported("register_cuda_postproc_callback", "; use T.import_source"))
 
 
 __getattr__ = other_names(__name__)

@@ -5,11 +5,11 @@ from typing import Any
 
 from tilewright._dtypes import DType as dtype
 from tilewright._native import GemmWarpPolicy
-from tilewright._staging import location as _location
 from tilewright._staging.macro import macro
 from tilewright._staging.program import PrimFunc, prim_func
 from tilewright._staging.tensor_type import StridedTensor, Tensor
 from tilewright._staging.values import Ref
+from tilewright._unsupported import missing_attribute as _missing_attribute
 from tilewright.language import _arithmetic, _atomics, _blocks, _math, _places, _scaled, _statements, _warps
 from tilewright.language._arithmetic import (
     Cast,
@@ -176,4 +176,4 @@ __all__ += list(_FAMILIES)
 def __getattr__(name: str) -> Any:
     close = difflib.get_close_matches(name, __all__, n=1, cutoff=0.8)
     hint = f"; did you mean T.{close[0]}?" if close else ""
-    raise _location.UnsupportedName(_location.located(f"T.{name} is unsupported{hint}"))
+    raise _missing_attribute(f"T.{name}", hint)
