@@ -47,8 +47,8 @@ std::vector<Entry> nvidia_entries() {
   return {
       {{"a100", "l40", "h100"}, "", {Int4, UInt4, Int8, UInt8}, Int32, numeric::WrappingSum{}},
       {{"a100", "l40", "h100"}, "", {Float64}, Float64, numeric::FmaChain{}, "h100"},
-      {{"a100", "l40", "h100"}, "m8n8k4", {Float16}, Float32, numeric::GroupedSum{4, true}},
-      {{"a100", "l40", "h100"}, "m8n8k4", {Float16}, Float16, numeric::GroupedSum{2}},
+      {{"a100", "l40", "h100"}, "m8n8k4", {Float16}, Float32, numeric::GroupedSum{4, true}, "h100"},
+      {{"a100", "l40", "h100"}, "m8n8k4", {Float16}, Float16, numeric::GroupedSum{2}, "h100"},
 
       {{"a100", "l40"}, "", {Float16, BFloat16}, Float32, sum(8, 24, -132)},
       {{"a100", "l40"}, "", {TFloat32}, Float32, sum(4, 24, -132)},

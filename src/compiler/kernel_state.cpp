@@ -4,6 +4,7 @@
 
 #include "arch/matrix_unit.h"
 #include "runtime/alignment.h"
+#include "runtime/sycl_executor.h"
 
 namespace tilewright {
 namespace {
@@ -28,6 +29,7 @@ Kernel::State::State(Program program, const CompileOptions& options)
   arch::check_buildable(target);
   if (!chip_.empty()) arch::check_chip(target, chip_);
   compiler::Variant& first = select(target, runtime::best_alignments(signature_));
+  if (executor_ == compiler::Executor::Sycl) runtime::check_runs_on_copies(first.lowered());
   if (executor_ != compiler::Executor::Auto && executor_ != compiler::Executor::Sim) first.code();
 }
 

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "emit/emit.h"
+#include "ir/visit.h"
 #include "runtime/staging.h"
 #include "support/diagnostics.h"
 #include "support/sha256.h"
@@ -110,6 +111,19 @@ void check_fits(const Plan& plan, const SyclDevice::Info& device) {
 }
 
 }  // namespace
+
+void check_runs_on_copies(const ir::Function& lowered) {
+  for (const ir::Kernel& kernel : lowered.kernels) {
+    for (const ir::Use& use : ir::uses_in(kernel.body)) {
+      if (use.buffer->space != ir::Space::Global || use.buffer->parameter >= 0) continue;
+      fail_at<CompileError>(
+          use.buffer->where,
+          "the executor \"sycl\" copies only a call's tensors to its device, but '{}' is at an "
+          "address; pass it as a tensor, or use the executor \"sim\"",
+          use.buffer->name);
+    }
+  }
+}
 
 void SyclDevice::start() {
   if (process_ && process_->is_usable()) return;

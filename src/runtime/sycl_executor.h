@@ -12,6 +12,9 @@
 
 namespace tilewright::runtime {
 
+/// Throws CompileError if the program reaches memory other than its arguments, which alone are copied.
+void check_runs_on_copies(const ir::Function& lowered);
+
 /// SYCL's default device, which a worker process holds. So its runtime's libraries never meet the host's, and
 /// a kernel that crashes takes only the worker. The next call starts another. Any thread may use this.
 class SyclDevice {

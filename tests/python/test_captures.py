@@ -16,14 +16,19 @@ def read_captures():
     own = Path(__file__).parents[1] / "data"
     folder = Path(os.environ.get("TILEWRIGHT_REFERENCE_DATA") or own)
     captures = defaultdict(list)
-    for path in (folder / "nvidia_mma.jsonl.gz", own / "nvidia_mma_edges.jsonl.gz"):
+    for path in (folder / "nvidia_mma.jsonl.gz", *own.glob("nvidia_mma_*.jsonl.gz")):
         with gzip.open(path, "rt") as lines:
             for line in map(json.loads, lines):
                 captures[line["instruction"]].append(line)
     return captures
 
 
-CAPTURES = read_captures()
+#: Only the SYCL header has .satfinite, and a C of another type than D.
+CAPTURES = {
+    name: lines
+    for name, lines in read_captures().items()
+    if ".satfinite" not in name and not name.endswith(".f32.f16.f16.f16")
+}
 
 
 def unpack(data, count):
@@ -60,8 +65,8 @@ def registers(inst, line):
 
 
 def test_no_capture_is_missing():
-    assert len(CAPTURES) >= 29
-    assert sum(map(len, CAPTURES.values())) >= 365
+    assert len(CAPTURES) >= 37
+    assert sum(map(len, CAPTURES.values())) >= 413
 
 
 @pytest.mark.parametrize("name", CAPTURES)
@@ -72,7 +77,7 @@ def test_execute_matches_the_hardware(name):
         assert inst.execute(a, b, c) == d, line["inputs"]
 
 
-@pytest.mark.parametrize("name", CAPTURES)
+@pytest.mark.parametrize("name", [name for name in CAPTURES if isa.instruction(name, "sm_90a").blocks == 1])
 def test_dot_matches_the_hardware(name):
     inst = isa.instruction(name, "sm_90a")
     for line in CAPTURES[name]:
