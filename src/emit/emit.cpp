@@ -101,7 +101,7 @@ class KernelPrinter {
   template <class Node>
   void operator()(const Node& node) {
     if constexpr (requires { dialect_.statement(node, expressions_); }) {
-      line("{};", dialect_.statement(node, expressions_));
+      if (const std::string text = dialect_.statement(node, expressions_); !text.empty()) line("{};", text);
     } else if constexpr (requires { threads_.print(node, where_); }) {
       for (const std::string& statement : threads_.print(node, where_)) line("{};", statement);
     } else {

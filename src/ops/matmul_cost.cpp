@@ -54,10 +54,20 @@ bool multiplies_in_place(const MatmulProblem& problem, const arch::Target& targe
   });
 }
 
+/// Whether the target lacks instructions for the operands' fp8 format, so that they are converted in
+/// registers.
+bool is_widened(const MatmulProblem& problem, const arch::Target& target) {
+  const auto takes_it = [&](const arch::Instruction* instruction) {
+    return instruction->a_type == problem.a.type;
+  };
+  return is_fp8(problem.a.type) && std::ranges::none_of(arch::instructions_for(target), takes_it);
+}
+
 /// Whether the tile's accumulators leave room in registers for the rest.
 bool fits_registers(const MatmulProblem& problem, Tile tile, const arch::Target& target) {
-  const int registers =
-      tile.m * tile.n / tile.threads * bytes_of(problem.accumulator()) / 4 * (problem.promote ? 2 : 1);
+  // A second sum, or the conversions, need as many again.
+  const int shares = problem.promote || is_widened(problem, target) ? 2 : 1;
+  const int registers = tile.m * tile.n / tile.threads * bytes_of(problem.accumulator()) / 4 * shares;
   // Otherwise the operands pass through registers too, and without cp.async so may the next tiles.
   const int quarters =
       multiplies_in_place(problem, target) ? 3 : (target.has(arch::Feature::AsyncCopy) ? 2 : 1);
