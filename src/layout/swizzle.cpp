@@ -62,13 +62,6 @@ std::vector<int64_t> addresses_of(const SwizzleProblem& problem, const Layout& l
   return addresses;
 }
 
-int64_t weighted_cycles(const SwizzleProblem& problem, const Layout& layout) {
-  int64_t cycles = 0;
-  for (const TileAccess& access : problem.accesses)
-    cycles += access.weight * count_conflicts(problem, layout, access).cycles;
-  return cycles;
-}
-
 /// The distinct places that lanes want together. XORing all of them alike changes no count, so they are kept
 /// relative to the first, and the many groups of a regular access become one.
 struct Group {
@@ -249,6 +242,13 @@ class Search {
 
 Conflicts count_conflicts(const SwizzleProblem& problem, const Layout& layout, const TileAccess& access) {
   return count_conflicts(access.banks, addresses_of(problem, layout, access), access.lanes, access.bytes);
+}
+
+int64_t weighted_cycles(const SwizzleProblem& problem, const Layout& layout) {
+  int64_t cycles = 0;
+  for (const TileAccess& access : problem.accesses)
+    cycles += access.weight * count_conflicts(problem, layout, access).cycles;
+  return cycles;
 }
 
 Solution solve_swizzle(const SwizzleProblem& problem, const Layout& incumbent) {

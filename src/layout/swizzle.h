@@ -32,9 +32,12 @@ struct SwizzleProblem {
 
 Conflicts count_conflicts(const SwizzleProblem& problem, const Layout& layout, const TileAccess& access);
 
+/// Of all the accesses, each times its weight.
+int64_t weighted_cycles(const SwizzleProblem& problem, const Layout& layout);
+
 struct Solution {
   Layout layout;
-  /// Of all the accesses, each times its weight.
+  /// Weighted.
   int64_t cycles = 0;
 };
 

@@ -63,32 +63,41 @@ bool is_widened(const MatmulProblem& problem, const arch::Target& target) {
   return is_fp8(problem.a.type) && std::ranges::none_of(arch::instructions_for(target), takes_it);
 }
 
+/// The other operands are copied by cp.async, for the sake of a swizzle that TMA lacks.
+bool has_producer(const MatmulProblem& problem, const arch::Target& target) {
+  return target.has(arch::Feature::TensorCopy) &&
+         (problem.a.type == DType::Float32 || multiplies_in_place(problem, target));
+}
+
+/// Of a thread's registers. Operands may need some, as may a producer and the next tiles.
+int eighths_for_sums(const MatmulProblem& problem, const arch::Target& target) {
+  if (multiplies_in_place(problem, target)) return 6;
+  if (has_producer(problem, target)) return 3;
+  return target.has(arch::Feature::AsyncCopy) ? 4 : 2;
+}
+
 /// Whether the tile's accumulators leave room in registers for the rest.
 bool fits_registers(const MatmulProblem& problem, Tile tile, const arch::Target& target) {
   // A second sum, or the conversions, need as many again.
   const int shares = problem.promote || is_widened(problem, target) ? 2 : 1;
   const int registers = tile.m * tile.n / tile.threads * bytes_of(problem.accumulator()) / 4 * shares;
-  // Otherwise the operands pass through registers too, and without cp.async so may the next tiles.
-  const int quarters =
-      multiplies_in_place(problem, target) ? 3 : (target.has(arch::Feature::AsyncCopy) ? 2 : 1);
-  return registers <= (target.registers_per_thread + 1) / 4 * quarters &&
+  return registers <= (target.registers_per_thread + 1) / 8 * eighths_for_sums(problem, target) &&
          !(runs_on_fmas(problem) && tile.n > 128);
 }
 
 MatmulConfig complete(const MatmulProblem& problem, Tile tile, int64_t tiles_m, int64_t tiles_n,
                       const arch::Target& target) {
   const bool has_tma = target.has(arch::Feature::TensorCopy);
-  // Operands that lanes read in narrow pieces are copied by cp.async, for the sake of their swizzle.
-  const bool has_producer = has_tma && (problem.exact || multiplies_in_place(problem, target));
+  const bool is_fed = has_producer(problem, target);
   const int reserved = has_tma ? tile.threads / target.lanes * kStagingBytesPerWarp + kBarrierBytes : 0;
   const int room = (target.shared_bytes_per_block - reserved) / ((tile.m + tile.n) * kRowBytes);
   // Without a producer, latency is hidden by several blocks to a multiprocessor rather than by depth.
-  int stages = std::min(room, has_producer && !runs_on_fmas(problem) ? kMostStages : 3);
+  int stages = std::min(room, is_fed && !runs_on_fmas(problem) ? kMostStages : 3);
   // The second stage is then in registers.
   if (!target.has(arch::Feature::AsyncCopy)) stages = 2;
   // A pair shares its wider operand, and an odd count along the other axis wastes a block in each row.
   const int64_t paired = tile.n > tile.m ? tiles_m : tiles_n;
-  const bool pairs = has_producer && target.has(arch::Feature::Clusters) &&
+  const bool pairs = is_fed && target.has(arch::Feature::Clusters) &&
                      tiles_m * tiles_n > target.multiprocessors && (paired % 2 == 0 || paired > 24);
   return {tile.m, tile.n, kRowBytes / bytes_of(problem.a.type), tile.threads, stages, pairs ? 2 : 1};
 }

@@ -212,7 +212,7 @@ std::vector<std::pair<ir::Buffer, TileTraffic>> sample_shared_accesses(const ir:
   return tiles;
 }
 
-bool operands_need_solver(const ir::Buffer& tile, Context& context) {
+layout::SwizzleProblem operand_reads(const ir::Buffer& tile, Context& context) {
   ir::Block loads;
   ir::walk(std::as_const(context.kernel.body), [&](const ir::Stmt& stmt) {
     // A gemm that reads the tile in place pins it.
@@ -232,9 +232,14 @@ bool operands_need_solver(const ir::Buffer& tile, Context& context) {
   for (auto& [buffer, traffic] : sample_shared_accesses(loads, context)) {
     if (buffer != tile) continue;
     traffic.problem.run_bytes = static_cast<int>(context.aligned_run(tile)) * bytes_of(tile->dtype);
-    return solve_swizzle(traffic.problem, context.layouts.at(tile)).layout != context.layouts.at(tile);
+    return std::move(traffic.problem);
   }
-  return false;
+  return {};
+}
+
+bool operands_need_solver(const ir::Buffer& tile, Context& context) {
+  const Layout& present = context.layouts.at(tile);
+  return solve_swizzle(operand_reads(tile, context), present).layout != present;
 }
 
 }  // namespace tilewright::passes

@@ -18,8 +18,11 @@ struct TileTraffic {
 std::vector<std::pair<ir::Buffer, TileTraffic>> sample_shared_accesses(const ir::Block& code,
                                                                        const Context& context);
 
-/// Before lowering: whether gemms would load their operands from the tile with fewer conflicts under the
-/// solver's layout than under its present one.
+/// Before lowering: how gemms will load their operands from the tile into registers. There are no accesses if
+/// its layout is stated, or if a gemm also reads it in place.
+layout::SwizzleProblem operand_reads(const ir::Buffer& tile, Context& context);
+
+/// Whether the solver's layout gives those reads fewer conflicts than the tile's present one.
 bool operands_need_solver(const ir::Buffer& tile, Context& context);
 
 }  // namespace tilewright::passes
