@@ -12,7 +12,7 @@ using ir::Op;
 using ir::SyncKind;
 
 constexpr int kWarpsPerGroup = 4;
-constexpr int kRegisterGranule = 8;
+
 constexpr int kConsumerBarrier = 1;
 
 ir::Block for_each_tile(ir::Block body, const Context& context) {
@@ -37,11 +37,9 @@ std::optional<std::pair<int, int>> handover(const ir::Block& consumers, const Co
   }
   const int even = registers_each(context.threads + group, target);
   if (wanted <= even || even >= target.registers_per_thread) return std::nullopt;
-  const int groups = context.threads / group;
-  const int producer = groups <= 2 ? 40 : 32;
-  const int consumer = even + (even - producer) / groups / kRegisterGranule * kRegisterGranule;
+  const int consumer = consumer_registers(context.threads, target);
   if (consumer == even) return std::nullopt;
-  return std::pair(producer, consumer);
+  return std::pair(producer_registers(context.threads), consumer);
 }
 
 void add_producer(ir::Block consumers, ir::Block& out, Context& context) {

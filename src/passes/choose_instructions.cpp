@@ -83,6 +83,14 @@ class GemmExpansion {
     return copy;
   }
 
+  /// Whether the program's own fragment can be the instruction's A, which spares a copy of it.
+  bool adopt_operand(const Layout& layout) {
+    const ir::Buffer& own = gemm_.a.buffer;
+    return own->space == Space::Fragment && is_whole(gemm_.a) && own->rank() == 2 && !gemm_.transpose_a &&
+           own->dtype == gemm_.plan.instruction->a_type && layout.replicas() == 1 &&
+           context_.layouts.try_emplace(own, layout).first->second == layout;
+  }
+
   void limit_panel(const ir::Buffer& tile, int bytes) {
     int& limit = context_.panel_bytes.try_emplace(tile, bytes).first->second;
     limit = std::min(limit, bytes);
@@ -95,9 +103,8 @@ class GemmExpansion {
     const int panel = readable_panel(gemm_.a, !gemm_.transpose_a, instruction.m, instruction);
     if (panel != 0 && bits_of(gemm_.a.buffer->dtype) == bits_of(instruction.a_type)) {
       limit_panel(gemm_.a.buffer, panel);
-    } else {
-      gemm_.a = in_registers(gemm_.a, gemm_.transpose_a, instruction.a_type,
-                             a_layout(gemm_.plan, shape_, context_.threads), out);
+    } else if (const Layout layout = a_layout(gemm_.plan, shape_, context_.threads); !adopt_operand(layout)) {
+      gemm_.a = in_registers(gemm_.a, gemm_.transpose_a, instruction.a_type, layout, out);
     }
     out.push_back({gemm_, where_});
     return out;

@@ -26,6 +26,9 @@ void verify(Context& context);
 /// Starts from the layouts that the program states.
 void adopt_stated_layouts(Context& context);
 
+/// Lets a gemm overwrite an accumulator that the program has just cleared.
+void fuse_clears(Context& context);
+
 /// Picks each gemm's instruction and fixes the layouts of its register operands, copying through temporaries
 /// where the program's own do not fit. A gemm that no instruction suits becomes loops of FMAs.
 void choose_instructions(Context& context);
@@ -93,6 +96,9 @@ void plan_shared_memory(Context& context);
 
 /// Puts a barrier between statements whose accesses to memory may conflict.
 void place_barriers(Context& context);
+
+/// Waits for asynchronous products as late as possible, and starts a loop's last one in its next iteration.
+void overlap_products(Context& context);
 
 /// Turns each Team into a branch, with barriers of its own.
 void dissolve_teams(Context& context);

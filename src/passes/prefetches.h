@@ -16,6 +16,8 @@ struct Prefetch {
   size_t last_reader;
   /// Its origin uses nothing that the loop's body binds or writes.
   ir::Copy copy;
+  /// It lands before the block writes to any tensor, so its source may be one of those.
+  bool precedes_all_stores = false;
 };
 
 /// Leaves a remark for each global to shared copy that does not qualify.

@@ -28,7 +28,9 @@ class Specializer {
     const bool even_work =
         std::ranges::none_of(control_, [&](const Expr& e) { return uses_any(e, blocks()); });
     context_.kernel.persistent = context_.budget.persistent && even_work && has_many_waves();
+    ir::Block single_loads = context_.budget.staging_buffers > 0 ? hand_over_single_loads() : ir::Block{};
     context_.producer = split(context_.kernel.body);
+    context_.producer.insert(context_.producer.begin(), single_loads.begin(), single_loads.end());
   }
 
  private:
@@ -96,6 +98,37 @@ class Specializer {
     if (chosen.empty()) return;
     rings_.emplace(loop.variable->bits, std::move(chosen));
     control_.insert(control_.end(), control.begin(), control.end());
+  }
+
+  /// A tile that the block loads once is a ring of one stage around its whole body. The load then overlaps
+  /// the loop's first ones, and in a persistent kernel the last tile's end. Returns the producer's share.
+  ir::Block hand_over_single_loads() {
+    ir::Block& body = context_.kernel.body;
+    body = {
+        {ir::For{ir::variable("once", DType::Int32, {0, 1}), ir::constant(1), std::move(body), false, 1}}};
+    ir::For& once = *body.front().as<ir::For>();
+    // The program did not ask for this, so what stands in its way deserves no remark.
+    const std::vector<std::string> remarks = context_.function.remarks;
+    std::vector<Prefetch> chosen = find_prefetches(once, context_);
+    context_.function.remarks = remarks;
+    std::erase_if(chosen, [&](Prefetch& prefetch) {
+      for (Expr& index : prefetch.copy.source.origin) index = for_producer(index);
+      const ir::Block before(once.body.begin(),
+                             once.body.begin() + static_cast<ptrdiff_t>(prefetch.first_reader));
+      prefetch.precedes_all_stores = std::ranges::none_of(ir::uses_in(before), [](const ir::Use& use) {
+        return use.writes && use.buffer->space == ir::Space::Global;
+      });
+      return !prefetch.precedes_all_stores ||
+             !std::ranges::all_of(prefetch.copy.source.origin, &Expr::defined) ||
+             !tensor_load_obstacle(prefetch.copy, context_).empty();
+    });
+    ir::Block loads;
+    if (!chosen.empty())
+      loads =
+          build_stage_ring(once, chosen, std::vector<bool>(chosen.size()), context_.kernel.where, context_)
+              .producer_body;
+    body = ir::Block(std::move(once.body));
+    return loads;
   }
 
   bool depends(const ir::Copy& copy, int axis) const {

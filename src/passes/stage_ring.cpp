@@ -10,6 +10,8 @@ namespace {
 
 using ir::SyncKind;
 
+constexpr std::string_view kReleaseLabel = "release a stage";
+
 struct Group {
   size_t first_reader;
   size_t last_reader;
@@ -35,7 +37,7 @@ class RingBuilder {
     const ir::Buffer& tile = prefetch.copy.target.buffer;
     const ir::Buffer staged = context_.add_stages(tile, loop_.stages);
     context_.lifetimes[staged] = Lifetime::FromStart;
-    note_prefetched(prefetch.copy.source, context_);
+    if (!prefetch.precedes_all_stores) note_prefetched(prefetch.copy.source, context_);
     Group& group = group_for(prefetch);
     group.bytes += tile->elements() * bytes_of(tile->dtype);
     group.multicast = group.multicast || multicast;
@@ -134,7 +136,7 @@ class RingBuilder {
     const Expr rank = group.multicast ? context_.lane : Expr();
     append_if(body, context_.lane < blocks_sharing(group),
               {sync(SyncKind::BarrierArrive, 0, {group.empty, {freed}}, rank)});
-    return step("release a stage", std::move(body), where_);
+    return step(std::string(kReleaseLabel), std::move(body), where_);
   }
 
   ir::Block producer_body() {
@@ -173,6 +175,10 @@ class RingBuilder {
 };
 
 }  // namespace
+
+bool releases_a_stage(const ir::Stmt& stmt) {
+  return stmt.as<ir::Step>() != nullptr && stmt.as<ir::Step>()->label == kReleaseLabel;
+}
 
 StageRing build_stage_ring(ir::For& loop, const std::vector<Prefetch>& prefetches,
                            const std::vector<bool>& multicast, SourceLocation where, Context& context) {

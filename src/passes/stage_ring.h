@@ -20,4 +20,7 @@ struct StageRing {
 StageRing build_stage_ring(ir::For& loop, const std::vector<Prefetch>& prefetches,
                            const std::vector<bool>& multicast, SourceLocation where, Context& context);
 
+/// Whether the statement hands a stage back to the producer.
+bool releases_a_stage(const ir::Stmt& stmt);
+
 }  // namespace tilewright::passes

@@ -15,6 +15,8 @@ using ir::SyncKind;
 using Threads = std::pair<int, int>;
 
 constexpr int kNamedBarriers = 16;
+constexpr int kGranule = 8;
+constexpr int kGroupThreads = 128;
 
 bool any_in(const ir::Block& block, const std::function<bool(const ir::Stmt&)>& test) {
   bool found = false;
@@ -235,9 +237,16 @@ void walk_in_teams(Context& context, const ir::Block& block,
 }
 
 int registers_each(int threads, const arch::Target& target) {
-  constexpr int64_t kGranule = 8;
   const int64_t rounded = round_up(threads, int64_t{target.simds} * target.lanes);
   return static_cast<int>(target.registers_per_multiprocessor / rounded / kGranule * kGranule);
+}
+
+int producer_registers(int consumers) { return consumers <= 2 * kGroupThreads ? 40 : 32; }
+
+int consumer_registers(int consumers, const arch::Target& target) {
+  const int even = registers_each(consumers + kGroupThreads, target);
+  const int gain = (even - producer_registers(consumers)) * kGroupThreads / consumers / kGranule * kGranule;
+  return std::min(even + gain, target.registers_per_thread);
 }
 
 void form_teams(Context& context) {

@@ -30,4 +30,9 @@ void walk_in_teams(Context& context, const ir::Block& block,
 /// The registers that each of a block's threads can start with. Each scheduler has an even share of both.
 int registers_each(int threads, const arch::Target& target);
 
+/// What a producer's warp group keeps beside this many consumer threads, and the most that each of those
+/// gets.
+int producer_registers(int consumers);
+int consumer_registers(int consumers, const arch::Target& target);
+
 }  // namespace tilewright::passes

@@ -1,0 +1,259 @@
+// Lets a warp work on while its asynchronous products run. This comes after barriers are placed, and every
+// wait stays before the next barrier, so the hazards in shared memory are as they were.
+#include <algorithm>
+#include <utility>
+
+#include "passes/passes.h"
+#include "passes/stage_ring.h"
+#include "passes/statements.h"
+#include "passes/teams.h"
+
+namespace tilewright::passes {
+namespace {
+
+using ir::SyncKind;
+
+bool is_sync(const ir::Stmt& stmt, SyncKind kind) {
+  const auto* marker = stmt.as<ir::Sync>();
+  return marker != nullptr && marker->kind == kind;
+}
+
+bool holds(const ir::Stmt& stmt, const std::function<bool(const ir::Stmt&)>& test) {
+  bool found = test(stmt);
+  ir::for_each_block(stmt, [&](const ir::Block& body) {
+    found = found || std::ranges::any_of(body, [&](const ir::Stmt& inner) { return holds(inner, test); });
+  });
+  return found;
+}
+
+/// A gemm's Step that waits for its own instructions.
+struct Product {
+  ir::Buffer sum;
+  /// Null if A is in shared memory.
+  ir::Buffer operand;
+  const arch::Instruction* instruction = nullptr;
+
+  static std::optional<Product> of(const ir::Stmt& stmt) {
+    const auto* step = stmt.as<ir::Step>();
+    const auto is_wait = [](const ir::Stmt& inner) { return is_sync(inner, SyncKind::MmaWait); };
+    if (step == nullptr || std::ranges::none_of(step->body, is_wait)) return std::nullopt;
+    std::optional<Product> found;
+    ir::walk(step->body, [&](const ir::Stmt& inner) {
+      if (const auto* mma = inner.as<ir::Mma>())
+        found = {mma->d.buffer, mma->a.shared ? nullptr : mma->a.start.buffer, mma->instruction};
+    });
+    return found;
+  }
+
+  /// Whether the statement must not run until this product has finished.
+  bool delays(const ir::Stmt& stmt) const {
+    // Instructions of one shape may queue on one accumulator.
+    if (const std::optional<Product> next = of(stmt)) {
+      return next->operand == sum || next->sum == operand ||
+             (next->sum == sum && next->instruction != instruction);
+    }
+    const std::vector<ir::Use> uses = ir::uses_in(stmt);
+    return ir::touches(uses, sum) || (operand && ir::writes(uses, operand));
+  }
+
+  int64_t registers() const {
+    const auto words = [](const ir::Buffer& array) {
+      return array ? array->elements() * bits_of(array->dtype) / 32 : 0;
+    };
+    return words(sum) + words(operand);
+  }
+};
+
+/// Whether others may rely on this warp's reads of shared memory having finished by here.
+bool synchronises(const ir::Stmt& stmt) {
+  return !is_sync(stmt, SyncKind::BarrierWait) && !Product::of(stmt) &&
+         holds(stmt, [](const ir::Stmt& inner) {
+           return inner.as<ir::Sync>() != nullptr || inner.as<ir::Call>() != nullptr;
+         });
+}
+
+/// Moves each product's wait down to the first statement that needs it.
+class WaitDeferrer {
+ public:
+  static void defer_in(ir::Block& block) {
+    WaitDeferrer deferrer;
+    for (ir::Stmt& stmt : block) deferrer.add(std::move(stmt));
+    deferrer.finish_first(deferrer.running_.size());
+    block = std::move(deferrer.out_);
+  }
+
+ private:
+  struct Running {
+    Product product;
+    /// Releases of the stages that it, or one before it, reads.
+    ir::Block releases;
+  };
+
+  void add(ir::Stmt stmt) {
+    if (!running_.empty() && releases_a_stage(stmt))
+      return running_.back().releases.push_back(std::move(stmt));
+    size_t needed = synchronises(stmt) ? running_.size() : 0;
+    for (size_t i = needed; i < running_.size(); ++i) {
+      if (running_[i].product.delays(stmt)) needed = i + 1;
+    }
+    finish_first(needed);
+    if (const std::optional<Product> product = Product::of(stmt)) {
+      std::erase_if(stmt.as<ir::Step>()->body,
+                    [](const ir::Stmt& s) { return is_sync(s, SyncKind::MmaWait); });
+      running_.push_back({*product});
+    } else if (stmt.as<ir::Step>() == nullptr) {
+      ir::visit_fields(stmt, {.block = defer_in});
+    }
+    out_.push_back(std::move(stmt));
+  }
+
+  void finish_first(size_t count) {
+    if (count == 0) return;
+    const auto end = running_.begin() + static_cast<ptrdiff_t>(count);
+    out_.push_back(sync(SyncKind::MmaWait, running_.end() - end));
+    for (auto finished = running_.begin(); finished != end; ++finished) {
+      const ir::Buffer& sum = finished->product.sum;
+      if (std::none_of(finished + 1, running_.end(), [&](const Running& r) { return r.product.sum == sum; }))
+        out_.push_back(sync(SyncKind::PinRegisters, 0, {sum, {ir::constant(0)}}));
+      append(out_, std::move(finished->releases));
+    }
+    running_.erase(running_.begin(), end);
+  }
+
+  std::vector<Running> running_;
+  ir::Block out_;
+};
+
+/// A pipelined loop of the form: product, arithmetic, product. The second product moves into the next
+/// iteration, just after the first, and so runs during that iteration's arithmetic.
+class Rotation {
+ public:
+  static std::optional<Rotation> of(const ir::For& loop, const Context& context) {
+    if (loop.stages < 2 || loop.proceed.defined()) return std::nullopt;
+    std::vector<size_t> products;
+    for (size_t i = 0; i < loop.body.size(); ++i) {
+      if (Product::of(loop.body[i])) products.push_back(i);
+      if (synchronises(loop.body[i]) && !releases_a_stage(loop.body[i])) return std::nullopt;
+    }
+    if (products.size() < 2) return std::nullopt;
+    Rotation rotation(loop, products.end()[-2] + 1, products.back());
+    return rotation.is_legal() && rotation.fits(context) ? std::optional(std::move(rotation)) : std::nullopt;
+  }
+
+  ir::Block rotated(const ir::For& loop, SourceLocation where) const {
+    ir::Block save;
+    ir::Block late = tail_;
+    for (const Expr& variable : carried(loop)) {
+      const ir::Access holder{make_local("last_" + variable->name, variable->type, 1), {ir::constant(0)}};
+      const Expr last = ir::variable_for(holder.buffer->name, variable);
+      save.push_back({ir::Store{holder, variable}});
+      ir::substitute(late, {{variable, last}});
+      late.insert(late.begin(), {ir::Let{last, ir::load(holder.buffer, holder.indices)}});
+    }
+    const auto iteration = [&](const Expr& index, const ir::Block& inserted) {
+      ir::Block body{{ir::Let{loop.variable, index}}};
+      for (const ir::Block* part : {&head_, &inserted, &middle_, &std::as_const(save), &rest_})
+        append(body, *part);
+      return body;
+    };
+    const Expr next = ir::variable(loop.variable->name + "_less_one", loop.variable->type,
+                                   {0, std::max<int64_t>(loop.variable->bounds.max - 1, 0)});
+    // A loop of one iteration scopes the first iteration's names.
+    ir::Block all{
+        {ir::For{ir::index_variable("first", 1), ir::constant(1), iteration(cast(0, next->type), {}), true}}};
+    all.push_back({ir::For{next, loop.extent - 1, iteration(next + 1, late), false, loop.stages}, where});
+    append(all, late);
+    ir::Block out;
+    append_if(out, loop.extent > 0, std::move(all));
+    return out;
+  }
+
+ private:
+  Rotation(const ir::For& loop, size_t head_end, size_t last) : last_(*Product::of(loop.body[last])) {
+    size_t tail_start = last;
+    size_t tail_end = last + 1;
+    while (is_sync(loop.body[tail_start - 1], SyncKind::BarrierWait)) --tail_start;
+    while (tail_end < loop.body.size() && releases_a_stage(loop.body[tail_end])) ++tail_end;
+    while (head_end < tail_start && releases_a_stage(loop.body[head_end])) ++head_end;
+    const auto part = [&](size_t start, size_t end) {
+      return ir::Block(loop.body.begin() + static_cast<ptrdiff_t>(start),
+                       loop.body.begin() + static_cast<ptrdiff_t>(end));
+    };
+    head_ = part(0, head_end);
+    middle_ = part(head_end, tail_start);
+    tail_ = part(tail_start, tail_end);
+    rest_ = part(tail_end, loop.body.size());
+    has_own_stages_ = last > tail_start && last - tail_start == tail_end - last - 1;
+  }
+
+  /// The last product alone reads its stages, and trades no registers with what it would move past.
+  bool is_legal() const {
+    const auto is_crossed = [&](const ir::Stmt& stmt) {
+      const std::vector<ir::Use> uses = ir::uses_in(stmt);
+      return ir::touches(uses, last_.sum) || (last_.operand && ir::writes(uses, last_.operand));
+    };
+    const auto reads_memory = [](const ir::Stmt& stmt) {
+      bool found = false;
+      ir::for_each_expr(stmt, [&](const Expr& e) { found = found || !ir::uses_in(e).empty(); });
+      return found;
+    };
+    const auto loads = [&](const ir::Stmt& stmt) { return holds(stmt, reads_memory); };
+    return has_own_stages_ && last_.operand && !middle_.empty() && std::ranges::none_of(head_, is_crossed) &&
+           std::ranges::none_of(rest_, is_crossed) &&
+           std::ranges::none_of(ir::uses_in(rest_), is_memory, &ir::Use::buffer) &&
+           std::ranges::none_of(tail_, loads);
+  }
+
+  bool fits(const Context& context) const {
+    constexpr int64_t kWorkingRegisters = 44;
+    int64_t registers = kWorkingRegisters + last_.registers();
+    std::set<ir::Buffer> sums;
+    for (const ir::Stmt& stmt : head_) {
+      const std::optional<Product> product = Product::of(stmt);
+      if (product && sums.insert(product->sum).second) registers += product->registers();
+    }
+    return registers <= consumer_registers(context.threads, context.target);
+  }
+
+  /// The iteration's variables that the tail uses.
+  std::vector<Expr> carried(const ir::For& loop) const {
+    std::vector<Expr> variables{loop.variable};
+    for (const ir::Block* part : {&head_, &middle_}) {
+      for (const ir::Stmt& stmt : *part) {
+        if (const auto* let = stmt.as<ir::Let>()) variables.push_back(let->variable);
+      }
+    }
+    std::erase_if(variables, [&](const Expr& variable) {
+      bool used = false;
+      ir::walk(tail_, [&](const ir::Stmt& stmt) {
+        ir::for_each_expr(stmt, [&](const Expr& e) { used = used || ir::uses(e, variable); });
+      });
+      return !used;
+    });
+    return variables;
+  }
+
+  Product last_;
+  ir::Block head_;
+  ir::Block middle_;
+  ir::Block tail_;
+  ir::Block rest_;
+  bool has_own_stages_ = false;
+};
+
+}  // namespace
+
+void overlap_products(Context& context) {
+  if (context.hand_scheduled) return;
+  ir::transform(context.kernel.body, [&](ir::Stmt&& stmt, ir::Block& out) {
+    const auto* loop = stmt.as<ir::For>();
+    if (const auto rotation = loop != nullptr ? Rotation::of(*loop, context) : std::nullopt) {
+      append(out, rotation->rotated(*loop, stmt.where));
+    } else {
+      out.push_back(std::move(stmt));
+    }
+  });
+  WaitDeferrer::defer_in(context.kernel.body);
+}
+
+}  // namespace tilewright::passes
