@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "passes/passes.h"
 #include "passes/statements.h"
+#include "passes/widen_block.h"
 
 namespace tilewright::passes {
 namespace {
@@ -71,7 +73,16 @@ void show(const Pass& pass, const Context& context, size_t index) {
 }
 
 void lower_kernel(ir::Function& function, size_t index, const LowerOptions& options, Budget budget) {
-  Context context(function, function.kernels[index], options, budget);
+  ir::Kernel& kernel = function.kernels[index];
+  const int asked = std::exchange(kernel.threads, threads_for(kernel, *options.target));
+  if (kernel.threads != asked) kernel.thread_index = ir::index_variable("tx", kernel.threads);
+  Context context(function, kernel, options, budget);
+  if (kernel.threads != asked) {
+    context.remark(
+        kernel.where,
+        fmt::format("the accumulators do not fit in the registers of {} threads, so {} run the block", asked,
+                    kernel.threads));
+  }
   for (const Pass& pass : kPasses) {
     pass.run(context);
     if (options.after_pass) show(pass, context, index);

@@ -1,5 +1,8 @@
 #include "sim/memory.h"
 
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <cstring>
 
 #include "arch/bank_conflicts.h"
@@ -28,6 +31,14 @@ constexpr std::array<std::byte, 16> kZeros{};
   fault(warp, lane_bit(lane), "{}, which is not aligned to {} bytes", access, extent.alignment);
 }
 
+/// A program may compute any address, and a wrong one must not end the process.
+bool is_readable(int64_t address) {
+  std::byte byte{};
+  const iovec into{&byte, 1};
+  const iovec from{std::bit_cast<void*>(address), 1};
+  return process_vm_readv(getpid(), &into, 1, &from, 1, 0) == 1;
+}
+
 /// Turns indices into byte offsets from the array's memory, checking each.
 class Addressing {
  public:
@@ -45,6 +56,10 @@ class Addressing {
     const int64_t address = array_.offset + index * array_.element_bytes;
     if (((reinterpret_cast<intptr_t>(array_.data) + address) & (extent_.alignment - 1)) != 0) {
       bad_access(warp_, lane, place_, extent_, use_);
+    }
+    if (array_.space == Space::Global && array_.buffer->parameter < 0 && !is_readable(address)) {
+      fault(warp_, lane_bit(lane), "reaches {} at address {:#x}, where the host has no memory",
+            array_.buffer->name, address);
     }
     return address;
   }

@@ -32,6 +32,10 @@ class Loop(abc.ABC):
     def begin(self, builder: _native.Builder, names: Sequence[str]) -> list[Expr]:
         """Opens the loop, and returns its indices."""
 
+    def assigned(self) -> Any:
+        """What a name is bound to by `name = loop`."""
+        return self
+
     def __iter__(self) -> NoReturn:
         fail(
             "a device loop needs a `for` statement in a kernel or macro; "

@@ -32,6 +32,8 @@ def hold(name: str, value: Any) -> Any:
     """`value` as of now, under `name`. A new buffer or variable only takes the name."""
     if isinstance(value, Ref) and value.buffer.named:
         value = value._read_()
+    if isinstance(value, Loop):
+        value = value.assigned()
     if isinstance(value, Expr):
         building = stage.current()
         return building.builder().bind(name, value) if building.blocks else Expr(value)

@@ -43,6 +43,11 @@ class _ThreadLoop(Loop):
         builder.begin_if(index < self.count)
         return [index + self.start]
 
+    def assigned(self) -> Expr:
+        if self.count != [*stage.current().thread_extents, 1, 1][self.axis]:
+            fail("T.thread_binding is a value only if it has an iteration for each thread; use `for`")
+        return get_thread_binding(self.axis) + self.start
+
 
 @dataclasses.dataclass(eq=False)
 class _GridLoop(Loop):
