@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <random>
+#include <utility>
 
 #include "arch/bank_conflicts.h"
 #include "ir/visit.h"
@@ -60,10 +61,6 @@ class Survey {
 
   std::vector<SharedAccess> run() {
     ir::Block body = kernel_.body;
-    // A loop can carry a lane's own value back to an earlier statement.
-    for (size_t known = SIZE_MAX; known != scope_.varying_arrays.size(); walk(body))
-      known = scope_.varying_arrays.size();
-    counting_ = true;
     walk(body);
     return std::move(found_);
   }
@@ -107,17 +104,35 @@ class Survey {
                      }});
     if (const auto* let = stmt.as<ir::Let>()) {
       scope_.lets.insert_or_assign(let->variable->bits, let->value);
+      scope_.varying_variables.erase(let->variable->bits);
       if (scope_.varies(let->value)) scope_.varying_variables.insert(let->variable->bits);
     } else if (auto* branch = stmt.as<ir::If>()) {
-      under(branch->condition, [&] { walk(branch->then_body); });
-      under(!branch->condition, [&] { walk(branch->else_body); });
+      walk_sides(*branch);
     } else if (auto* loop = stmt.as<ir::For>()) {
       scope_.loops.insert_or_assign(loop->variable->bits, loop->extent);
-      under(loop->variable < loop->extent, [&] { walk(loop->body); });
+      under(loop->variable < loop->extent, [&] { walk_iterations(loop->body); });
       scope_.loops.erase(loop->variable->bits);
     } else {
       ir::visit_fields(stmt, {.block = [&](ir::Block& body) { walk(body); }});
     }
+  }
+
+  void walk_sides(ir::If& branch) {
+    std::set<ir::Buffer> other_side = scope_.varying_arrays;
+    under(branch.condition, [&] { walk(branch.then_body); });
+    std::swap(other_side, scope_.varying_arrays);
+    under(!branch.condition, [&] { walk(branch.else_body); });
+    scope_.varying_arrays.merge(other_side);
+  }
+
+  /// A loop can carry a lane's own value back to an earlier statement, so those are found first.
+  void walk_iterations(ir::Block& body) {
+    if (std::exchange(counting_, false)) {
+      for (size_t known = SIZE_MAX; known != scope_.varying_arrays.size(); walk(body))
+        known = scope_.varying_arrays.size();
+      counting_ = true;
+    }
+    walk(body);
   }
 
   void visit_loads(const Expr& e) {
@@ -219,7 +234,7 @@ class Survey {
   Scope scope_;
   std::vector<Expr> conditions_;
   SourceLocation where_;
-  bool counting_ = false;
+  bool counting_ = true;
   /// With its fixed seed, a report is the same every time.
   std::minstd_rand random_;
   std::vector<SharedAccess> found_;

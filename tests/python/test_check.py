@@ -325,6 +325,14 @@ def test_the_library_is_clean(target):
         ops.matmul_kernel(a, b, target=target, executor="sim").check(a, b)
 
 
+@pytest.mark.parametrize("target", ["sm_90a", "gfx950"])
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float4_e2m1fn"])
+def test_the_scaled_matmul_is_clean(target, dtype):
+    a, b = integers((200, 256), dtype, 1), integers((136, 256), dtype, 2).T
+    scales = [np.ones((rows, 8), "float8_e8m0fnu") for rows in (200, 136)]
+    ops.scaled_matmul_kernel(a, b, *scales, target=target, executor="sim").check(a, b, *scales)
+
+
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("[!_]*.py")), ids=lambda path: path.stem)
 def test_the_examples_are_clean(example, monkeypatch):
     call, checked = tilewright.JITKernel.__call__, []

@@ -139,6 +139,11 @@ def test_conflicts_that_memory_decides_are_not_guessed(report):
     assert page.conflicts("read") == ["known"]
 
 
+def test_a_pipelines_stage_does_not_hide_conflicts(report):
+    page = report(simulated(gemm(256, 256, 256, tile=(64, 64, 64), a_in_registers=True, stages=3), "sm_90a"))
+    assert "TMA load" in page.text and set(page.conflicts("ldmatrix")) == {"none"}
+
+
 @pytest.mark.parametrize("target", ["sm_80", "sm_90a", "gfx942", "gfx950", "gfx1100", "sycl"])
 def test_a_gemms_report_agrees_with_its_profile(report, target):
     kernel = simulated(gemm(128, 128, 128, tile=(64, 64, 64), transpose_b=True), target, out_idx=[2])
