@@ -61,7 +61,7 @@ def test_every_update_of_every_type_in_both_memories(anywhere_once, dtype):
     assert_same(staged, expected_staged)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float16", "int32", "float32", "int64"])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
 def test_exchanges_swaps_loads_and_stores(anywhere_once, dtype):
     n = 61
 

@@ -1,5 +1,8 @@
 """`while`, `break` and `continue`."""
 
+import random
+import runpy
+
 import numpy as np
 import pytest
 
@@ -68,6 +71,49 @@ def test_nested_jumps_mean_what_they_do_in_python(anywhere_once):
     for tx in range(64):
         nested_jumps(x, expected, tx)
     anywhere_once.run(main, x, y)
+    assert_same(y, expected)
+
+
+def random_block(rng, depth, in_loop, names):
+    """Lines of Python that branch on X[t, :] and update Y[t]."""
+    lines = []
+    for _ in range(rng.randint(1, 3)):
+        kind = rng.choice(["update"] + ["if", "if", "for", "while"] * (depth > 0) + ["jump"] * in_loop)
+        test = f"X[t, Y[t] % 8] > {rng.randint(-2, 1)}"
+        name = f"v{next(names)}"
+        heads = {
+            "update": [f"Y[t] = (Y[t] * 7 + {rng.randint(1, 99)}) % 1009"],
+            "jump": [f"if {test}:", "    " + rng.choice(["break", "continue"])],
+            "if": [f"if {test}:"],
+            "for": [f"for {name} in range(X[t, {rng.randrange(8)}] + 1):"],
+            "while": [f"{name} = variable(0)", f"while {name} < 3:", f"    {name} += 1"],
+        }
+        lines += heads[kind]
+        if kind not in ("update", "jump"):
+            lines += ["    " + line for line in random_block(rng, depth - 1, in_loop or kind != "if", names)]
+    return lines
+
+
+@pytest.mark.parametrize("per_thread", [True, False])
+@pytest.mark.parametrize("seed", range(12))
+def test_random_jumps_agree_with_python(tmp_path, seed, per_thread):
+    lines = random_block(random.Random(seed), 3, True, iter(range(999)))
+    source = "def body(X, Y, t, variable):\n    for _ in range(3):\n" + "".join(
+        f"        {line}\n" for line in lines
+    )
+    (tmp_path / "program.py").write_text(source)
+    body = runpy.run_path(str(tmp_path / "program.py"))["body"]
+
+    @T.prim_func
+    def main(X: T.Tensor((96, 8), "int32"), Y: T.Tensor((96,), "int32")):
+        with T.Kernel(1 if per_thread else 96, threads=96) as block:
+            t = T.get_thread_binding() if per_thread else block
+            T.macro(body)(X, Y, t, lambda start: T.alloc_var("int32", start))
+
+    x, y, expected = integers((96, 8), "int32", seed), np.ones(96, "int32"), np.ones(96, "int32")
+    for t in range(96):
+        body(x, expected, t, int)
+    tilewright.compile(main, executor="sim")(x, y)
     assert_same(y, expected)
 
 

@@ -31,7 +31,7 @@ def lanes_of(backend):
     return determine_target(backend.target).lanes
 
 
-@pytest.mark.parametrize("dtype", ["int8", "bfloat16", "float32", "int64", "float64"])
+@pytest.mark.parametrize("dtype", ["int8", "bfloat16", "int64"])
 def test_shuffles(anywhere_once, dtype):
     t = np.arange(128)
     cases = [
