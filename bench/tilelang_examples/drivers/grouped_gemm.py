@@ -1,0 +1,27 @@
+"""Products of groups of rows, each with a matrix of its own."""
+
+import torch
+
+from ..driving import driver, expect, randn
+
+SIZES = (63, 130, 17)
+
+
+def offsets(block_rows):
+    """The groups' sizes, their starts, and their starts once each is padded to whole blocks."""
+    sizes = torch.tensor(SIZES)
+    padded = -(-sizes // block_rows) * block_rows
+    return [x.int() for x in (sizes, sizes.cumsum(0) - sizes, padded.cumsum(0) - padded)]
+
+
+def grouped_product(a, b):
+    return torch.cat([rows @ matrix for rows, matrix in zip(a.split(SIZES), b, strict=True)])
+
+
+@driver("grouped_gemm/example_grouped_gemm_fwd.py", "only prints")
+def forward(example):
+    a, b = randn(sum(SIZES), 320, dtype=torch.half), randn(len(SIZES), 320, 256, dtype=torch.half)
+    for transposed in (False, True):
+        stored = b.mT.contiguous() if transposed else b
+        c = example.grouped_gemm(a, stored, *offsets(64), SIZES, 64, 128, 64, transposed, 2, 256)
+        expect("C", c, grouped_product(a.double(), b.double()), 1e-3)
