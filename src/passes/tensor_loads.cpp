@@ -28,12 +28,13 @@ Boxes boxes_of(const ir::Region& target, int64_t shares, const Context& context)
   const int64_t element = bytes_of(tile->dtype);
   const int swizzle = context.swizzle_of(tile);
   const int64_t width = target.extents.back();
+  const int64_t matrix_rows = target.extents.size() < 2 ? 1 : target.extents.end()[-2];
   Boxes boxes{product(target.extents) / width, width, 0, swizzle != 0 ? swizzle / element : width};
   if (boxes.columns > kMaxBoxExtent || boxes.columns * element % 16 != 0) return boxes;
-  for (boxes.rows = std::min(boxes.tile_rows, kMaxBoxExtent); boxes.rows > 0; --boxes.rows) {
+  for (boxes.rows = std::min(matrix_rows, kMaxBoxExtent); boxes.rows > 0; --boxes.rows) {
     const bool aligned =
         swizzle != 0 ? boxes.rows % 8 == 0 : boxes.rows * boxes.columns * element % kSharedAlignment == 0;
-    if (aligned && boxes.tile_rows % boxes.rows == 0 && boxes.count() % shares == 0) break;
+    if (aligned && matrix_rows % boxes.rows == 0 && boxes.count() % shares == 0) break;
   }
   return boxes;
 }
@@ -52,12 +53,21 @@ bool starts_at_a_box(const ir::Region& target, const Context& context) {
          ir::is_multiple(ir::flat_index(target.origin, tile->shape) * element, kSharedAlignment);
 }
 
-/// The axis of the source, other than its last, that has more than one element; or -1.
+/// The innermost axis of the source, other than its last, that has more than one element; or -1.
 int row_axis(const ir::Region& source) {
-  for (int axis = 0; axis + 1 < source.buffer->rank(); ++axis) {
+  for (int axis = source.buffer->rank() - 2; axis >= 0; --axis) {
     if (source.extents[axis] != 1) return axis;
   }
   return -1;
+}
+
+/// The indices of an element of the region, whose rows are counted through all its leading axes.
+std::vector<Expr> element_of(const ir::Region& region, Expr row, const Expr& column) {
+  std::vector<Expr> indices = region.origin;
+  indices.back() = indices.back() + column;
+  for (size_t axis = indices.size() - 1; axis-- > 0; row = row / region.extents[axis])
+    indices[axis] = indices[axis] + row % region.extents[axis];
+  return indices;
 }
 
 }  // namespace
@@ -71,8 +81,9 @@ std::string tensor_load_obstacle(const ir::Copy& copy, const Context& context) {
                        source.buffer->name);
   }
   const int64_t matrix = shape.size() < 2 ? product(shape) : shape.back() * shape.end()[-2];
-  if (source.extents.back() != shape.back() || matrix != product(shape) ||
-      boxes_of(target, 1, context).rows == 0) {
+  // Each of several matrices must start where a box may.
+  const bool whole_matrices = matrix == product(shape) || (shape.end()[-2] % 8 == 0 && is_whole(target));
+  if (source.extents.back() != shape.back() || !whole_matrices || boxes_of(target, 1, context).rows == 0) {
     return "the tile is not a matrix with rows of whole 16-byte chunks";
   }
   if (!starts_at_a_box(target, context))
@@ -102,16 +113,12 @@ ir::Block tensor_loads(const ir::Copy& copy, const ir::Access& barrier, bool mul
   return repeated("box", own, [&](const Expr& index) -> ir::Block {
     const Expr row = (first + index) % boxes.down() * boxes.rows;
     const Expr column = (first + index) / boxes.down() * boxes.columns;
-    std::vector<Expr> origin = source.origin;
-    origin.back() = origin.back() + column;
-    if (rows >= 0) origin[rows] = origin[rows] + row;
+    std::vector<Expr> origin = element_of(source, row, column);
     // A coordinate beyond int32 is outside the tensor, and must stay so.
     for (Expr& e : origin) {
       if (e->type != DType::Int32) e = cast(min(max(e, INT32_MIN / 2), INT32_MAX / 16 * 16), DType::Int32);
     }
-    std::vector<Expr> place = copy.target.origin;
-    if (rows >= 0) place.end()[-2] = place.end()[-2] + row;
-    place.back() = place.back() + column;
+    const std::vector<Expr> place = element_of(copy.target, row, column);
     return {{ir::TensorCopy{
         map, {origin.rbegin(), origin.rend()}, {copy.target.buffer, place}, false, barrier, multicast}}};
   });
