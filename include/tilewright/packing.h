@@ -131,8 +131,8 @@ namespace tilewright::ops {
 void matmul(const TensorView& a, const packing::Packed& b, const TensorView& out,
             const MatmulOptions& options = {}, void* stream = nullptr);
 
-/// What that runs. It takes a, the weight as [1, tiles, tiles, elements], and out; without `out`, one that is
-/// contiguous and of the usual type.
+/// What that runs. It takes a, the weight as [1, tiles along N, lines, 128 bytes], and out; without `out`,
+/// one that is contiguous and of the usual type.
 Kernel matmul_kernel(const TensorView& a, const packing::Packed& b, const std::optional<TensorView>& out = {},
                      const MatmulOptions& options = {});
 

@@ -16,6 +16,8 @@ from tilewright._native import ArgumentError
 if TYPE_CHECKING:
     from tilewright.packing import Plan
 
+_LINE_BITS = 1024
+
 
 @dataclasses.dataclass(frozen=True)
 class Label:
@@ -107,6 +109,7 @@ class PackedKernel(JITKernel):
 def weight_kernel(a: Any, b: Any, label: Label, out: Any, options: _native.MatmulOptions) -> JITKernel:
     kernel = _native.weight_kernel(a, b, label.fields, out, options)
     out_dtype = kernel._signature({})[-1][1]
+    width = _LINE_BITS // _native.dtype_bits(label.plan.dtype)
 
     def prepare(a: Any, b: Any, out: Any = None) -> Sequence[Any]:
         weight = label_of(b) or label
@@ -114,6 +117,7 @@ def weight_kernel(a: Any, b: Any, label: Label, out: Any, options: _native.Matmu
         _native.weight_kernel(a, b, weight.fields, out, options)
         if out is None:
             out = _arrays.empty(a, out_dtype, (a.shape[0], weight.shape[1]), _native.describe(a, "a").gpu)
-        return a, as_tiles(b, "b", label.plan, "rhs"), out
+        tiles = as_tiles(b, "b", label.plan, "rhs")
+        return a, tiles.reshape((1, tiles.shape[1], math.prod(tiles.shape[2:]) // width, width)), out
 
     return PackedKernel(kernel, prepare, allocates=out is None)

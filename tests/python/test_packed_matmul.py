@@ -182,7 +182,7 @@ def test_an_empty_weight_gives_zeros(backend):
     assert_same(out, np.zeros((3, 5)))
 
 
-@pytest.mark.parametrize(("packed_for", "target"), [("sm_80", "sm_90a"), ("gfx942", None)])
+@pytest.mark.parametrize(("packed_for", "target"), [("sm_80", "sm_89"), ("gfx942", None)])
 def test_the_kernel_for_a_weight(packed_for, target):
     plan = packing.plan(packed_for, "bfloat16")
     a, b = integers((64, 128), "bfloat16", 1), integers((128, 128), "bfloat16", 2)
@@ -194,6 +194,20 @@ def test_the_kernel_for_a_weight(packed_for, target):
     assert list(kernel.profile(a, weight)["matrix_instructions"]) == [plan.instruction]
     with refused(r"'a' has shape \[64, 127\]", ArgumentError):
         kernel(a[:, :127], weight)
+
+
+@pytest.mark.parametrize(("m", "n"), [(5, 100), (100, 6400), (260, 6400)])
+def test_hopper_feeds_the_weight_to_wgmma(hopper, m, n):
+    a, b = integers((m, 136), "float16", 1), integers((136, n), "float16", 2)
+    weight = packing.plan("sm_80", "float16").pack(b, "rhs")
+    assert_same(multiply_by_weight(hopper, a, weight), product(a, b))
+    kernel = ops.matmul_kernel(a, weight, target="sm_90a")
+    kernel.check(a, weight)
+    counts = kernel.profile(a, weight, blocks=2)
+    assert all(name.startswith("wgmma") for name in counts["matrix_instructions"])
+    assert counts["bank_conflict_cycles"] == 0 and "global_load" not in counts["instructions"]
+    slower = ops.matmul_kernel(np.asfortranarray(a), weight, target="sm_90a")
+    assert any("a plain weight is faster" in remark for remark in slower.remarks())
 
 
 PLAN = packing.plan("gfx942", "float16")

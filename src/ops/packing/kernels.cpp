@@ -17,7 +17,7 @@ const arch::Target& target_of_call(const Plan& plan, const ops::MatmulOptions& o
 }
 
 Kernel cached_kernel(const std::string& key, const arch::Target& target, const ops::MatmulOptions& options,
-                     const std::function<Program()>& make) {
+                     const std::function<Program()>& make, int cluster) {
   using Key = std::tuple<std::string, const arch::Target*, compiler::Executor, std::string>;
   static std::mutex mutex;
   // Never destroyed: the driver may be gone by the time that statics are.
@@ -28,7 +28,9 @@ Kernel cached_kernel(const std::string& key, const arch::Target& target, const o
     if (const auto found = kernels.find(whole); found != kernels.end()) return found->second;
   }
   const std::string& name = target.offload_arch.empty() ? target.name : target.offload_arch;
-  const Kernel kernel = compile(make(), {name, options.executor, options.chip});
+  CompileOptions settings{name, options.executor, options.chip};
+  if (cluster > 1) settings.schedule.cluster = cluster;
+  const Kernel kernel = compile(make(), settings);
   const std::lock_guard lock(mutex);
   return kernels.emplace(whole, kernel).first->second;
 }

@@ -14,6 +14,6 @@ const arch::Target& target_of_call(const Plan& plan, const ops::MatmulOptions& o
 
 /// Compiles a program once for each `key`, target, executor and chip.
 Kernel cached_kernel(const std::string& key, const arch::Target& target, const ops::MatmulOptions& options,
-                     const std::function<Program()>& make);
+                     const std::function<Program()>& make, int cluster = 1);
 
 }  // namespace tilewright::packing

@@ -2,14 +2,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
+#include <memory>
+#include <utility>
 
+#include "ir/function.h"
 #include "numeric/dtype.h"
 #include "ops/matmul_operands.h"
 #include "ops/packing/kernels.h"
 #include "ops/packing/matmul_programs.h"
 #include "ops/packing/operands.h"
 #include "ops/packing/tiling.h"
+#include "ops/packing/weight_config.h"
 #include "support/diagnostics.h"
 
 namespace tilewright::packing {
@@ -36,26 +39,21 @@ std::string key_of(const Plan& plan, const ops::MatmulProblem& problem) {
   return fmt::format("{} {} {} {}", plan.text(), problem.accumulate, problem.exact, problem.promote);
 }
 
-/// Few rows make the product as fast as the weight can be read, which takes many blocks and deep steps.
-/// Many rows want a large tile.
-ops::MatmulConfig weight_config(const Plan& plan, const ops::MatmulProblem& problem, int64_t m,
-                                const arch::Target& target) {
-  constexpr int kFewRows = 32;
-  constexpr int kLargestTile = 128;
-  const arch::Instruction& instruction = *plan.state().instruction;
-  const bool few = m <= kFewRows;
-  const int threads = target.simds * instruction.lanes;
-  const int block_n = few ? target.simds * instruction.n : kLargestTile;
-  // Half of the registers are for sums, and a quarter where the next tile of a waits in them too.
-  const int words = (target.registers_per_thread + 1) / (target.has(arch::Feature::AsyncCopy) ? 2 : 4);
-  const int words_per_sum = bytes_of(plan.dtype(Role::Acc)) / 4 * (problem.promote || problem.exact ? 2 : 1);
-  const int most_rows = std::min(words * threads / block_n / words_per_sum, kLargestTile);
-  const auto rows = static_cast<unsigned>(std::clamp<int64_t>(m, instruction.m, most_rows));
-  // Lanes that repeat one another hold more of the weight for the same depth.
-  const int64_t step_bytes = few ? 512 / instruction.a.replicas() : 128;
-  const int64_t depth = round_up(step_bytes / bytes_of(plan.dtype()), plan.tile()[2]);
-  return {static_cast<int>(std::bit_ceil(rows)), block_n, static_cast<int>(depth), threads,
-          target.has(arch::Feature::AsyncCopy) ? 3 : 2};
+Program weight_program(const Plan& plan, const ops::MatmulProblem& problem, const WeightConfig& config) {
+  Program program =
+      (config.staged ? staged_weight_program : direct_weight_program)(plan, problem, config.tile);
+  if (config.remark.empty()) return program;
+  auto function = std::make_shared<ir::Function>(program.function());
+  function->remarks.push_back(config.remark);
+  return Program(std::move(function));
+}
+
+TensorView as_lines(const Packed& weight) {
+  TensorView lines = as_tiles(weight.plan, weight.role, weight.shape, weight.tensor, "b");
+  const int64_t width = kLineBytes / bytes_of(lines.dtype);
+  lines.shape = {1, lines.shape[1], lines.shape[2] * lines.shape[3] / width, width};
+  lines.strides.clear();
+  return lines;
 }
 
 void check_weight(const TensorView& a, const Packed& b, const std::optional<TensorView>& out) {
@@ -107,18 +105,21 @@ Kernel matmul_kernel(const TensorView& a, const packing::Packed& b, const std::o
   MatmulProblem problem = packing::arithmetic(b.plan, options);
   problem.a = {a.dtype, order_of(a, Order::RowMajor)};
   problem.out = {result_type(a.dtype, out, options), out ? order_of(*out, Order::RowMajor) : Order::Packed};
-  const MatmulConfig config = packing::weight_config(b.plan, problem, a.shape[0], target);
-  const std::string key = fmt::format("weight {} {} {} {} {} {}", packing::key_of(b.plan, problem),
-                                      static_cast<int>(problem.a.order), static_cast<int>(problem.out.order),
-                                      name_of(problem.out.type), config.block_m, config.block_n);
-  return packing::cached_kernel(key, target, options,
-                                [&] { return packing::weight_matmul_program(b.plan, problem, config); });
+  const packing::WeightConfig config =
+      packing::choose_weight_config(b.plan, problem, a.shape[0], b.shape[1], target);
+  const std::string key =
+      fmt::format("weight {} {} {} {} {} {} {}", packing::key_of(b.plan, problem),
+                  static_cast<int>(problem.a.order), static_cast<int>(problem.out.order),
+                  name_of(problem.out.type), config.tile.block_m, config.tile.block_n, config.tile.cluster);
+  return packing::cached_kernel(
+      key, target, options, [&] { return packing::weight_program(b.plan, problem, config); },
+      config.tile.cluster);
 }
 
 void matmul(const TensorView& a, const packing::Packed& b, const TensorView& out,
             const MatmulOptions& options, void* stream) {
   const Kernel kernel = matmul_kernel(a, b, out, options);
-  kernel({a, packing::as_tiles(b.plan, b.role, b.shape, b.tensor, "b"), out}, {.stream = stream});
+  kernel({a, packing::as_lines(b), out}, {.stream = stream});
 }
 
 }  // namespace tilewright::ops
