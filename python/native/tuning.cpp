@@ -77,7 +77,11 @@ class Hooks {
       }
       return list;
     };
-    return nb::cast<std::string>(hooks_.attr("check")(listed(kernel().results), listed(kernel().arguments)));
+    std::vector<int> written = kernel().arguments;
+    const std::vector<int>& stored = kernel().kernel.state().latest().plan().written;
+    std::erase_if(written, [&](int index) { return std::ranges::count(stored, index) == 0; });
+    return nb::cast<std::string>(
+        hooks_.attr("check")(listed(kernel().results), listed(kernel().arguments), listed(written)));
   }
 
   double time_reference() const {

@@ -143,7 +143,7 @@ char* Buffers::hold(const std::string& bytes) {
   if (device_.is_gpu()) {
     runtime::copy_to_device(device_, start, bytes.data(), bytes.size());
   } else {
-    std::memcpy(start, bytes.data(), bytes.size());
+    bytes.copy(start, bytes.size());
   }
   return start;
 }

@@ -11,6 +11,7 @@ import tilewright.language as T
 from support import assert_same, integers, poison, product
 from tilewright import ArgumentError, PassConfigKey
 from tilewright.autotuner import AutoTuner, autotune, set_autotune_inputs
+from tilewright.cuda.intrinsics import TensorCoreIntrinEmitter
 from tunable import N, plus_one, shifted, values, verdicts, ways
 
 
@@ -75,6 +76,51 @@ def test_a_kernel_that_writes_its_argument_is_checked_on_fresh_copies(hopper, re
     assert verdicts(result) == ["measured", "wrong", "wrong"]
     assert_same(a, values())
     assert_same(b, poison(N, "int32"))
+
+
+def test_the_written_argument_need_not_be_last(hopper):
+    def doubling(factor):
+        @T.prim_func
+        def scale(Out: T.Tensor((64,), "int32"), A: T.Tensor((64,), "int32")):
+            with T.Kernel(1):
+                for i in T.Parallel(64):
+                    Out[i] = A[i] * factor
+
+        return scale
+
+    result = tune(hopper, {"factor": [3, 2]}, doubling, out_idx=None, ref_prog=lambda out, a: a * 2)
+    assert verdicts(result) == ["wrong", "measured"]
+
+
+def test_an_emitters_instruction_and_a_stated_layout_reach_the_worker():
+    def by_hand(pad):
+        emitter = TensorCoreIntrinEmitter(b_transposed=True, block_row_warps=1, block_col_warps=1)
+
+        @T.prim_func
+        def square(A: T.Tensor((16, 16), "float16"), C: T.Tensor((16, 16), "float32")):
+            with T.Kernel(1, threads=32):
+                tile = T.alloc_shared((16, 16), "float16")
+                T.annotate_layout({tile: T.Layout((16, 16), lambda i, j: i * (16 + pad) + j)})
+                a, b, c = (
+                    T.alloc_local(8, "float16"),
+                    T.alloc_local(8, "float16"),
+                    T.alloc_local(8, "float32"),
+                )
+                T.copy(A, tile)
+                T.clear(c)
+                emitter.ldmatrix_a(a, tile, 0)
+                emitter.ldmatrix_b(b, tile, 0)
+                emitter.mma(a, b, c)
+                emitter.stmatrix(c, C)
+
+        return square
+
+    tuner = AutoTuner(by_hand, {"pad": [48, 8]}).set_compile_args(-1, "sm_80", executor="sim")
+    with set_autotune_inputs(integers((16, 16), "float16")):
+        result = tuner.run(rep=1, ref_prog=lambda a: product(a, a.T), max_mismatched_ratio=0)
+    assert verdicts(result) == ["measured"] * 2
+    # Rows of 128 bytes all start in one bank.
+    assert result.config == {"pad": 8}
 
 
 def test_views_scalars_and_several_outputs_reach_the_check(hopper):

@@ -3,15 +3,18 @@
 import numpy as np
 
 import tilewright.language as T
+from tilewright import _native
 
 N = 512
+#: On a GPU they must outweigh a launch.
+SLOW_ROUNDS = 5000 if _native.device_count() else 50
 
 
 def shifted(way="right", block=128, n=N, shift=1):
     """B = A + shift, unless `way` says otherwise."""
     if way == "unbuildable":
         raise ValueError("no such tile")
-    rounds = {"slow": 200, "endless": 2**40}.get(way, 0)
+    rounds = {"slow": SLOW_ROUNDS, "endless": 2**40}.get(way, 0)
 
     @T.prim_func
     def add(A: T.Tensor((n,), "int32"), B: T.Tensor((n,), "int32")):
@@ -25,7 +28,7 @@ def shifted(way="right", block=128, n=N, shift=1):
                 T.copy(tile, B[bx * block : (bx + 1) * block])
                 T.copy(A[bx * block : (bx + 1) * block], tile)
             for i in T.Parallel(block):
-                place = i + ((tile[i] & 1) + 1) * 2**24 if way == "faulty" else i
+                place = i + ((tile[i] & 1) + 1) * 2**18 if way == "faulty" else i
                 if way != "lazy":
                     B[bx * block + i] = tile[place] + shift + (1 if way == "wrong" else 0)
 

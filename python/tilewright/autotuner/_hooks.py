@@ -11,7 +11,7 @@ from tilewright._kernel import JITKernel
 from tilewright._staging.program import PrimFunc
 from tilewright.autotuner import _jobs
 from tilewright.autotuner._inputs import get_autotune_inputs
-from tilewright.autotuner._reference import Reference, TensorFacts
+from tilewright.autotuner._reference import Reference
 from tilewright.autotuner._settings import Settings
 from tilewright.autotuner._space import Space
 
@@ -51,8 +51,8 @@ class Hooks:
             self._reference = Reference(self._settings, inputs)
         return kernel, inputs
 
-    def check(self, outputs: list[TensorFacts], arguments: list[TensorFacts | None]) -> str:
-        return self._reference.problem(outputs, arguments)
+    def check(self, *tensors: list[Any]) -> str:
+        return self._reference.problem(*tensors)
 
     def time_reference(self) -> float:
         return self._reference.milliseconds()

@@ -33,13 +33,19 @@ class Reference:
         call = functools.partial(self._program, *self._copies())
         return float(profiler.do_bench(call, self._settings.warmup, self._settings.rep, device=gpu))
 
-    def problem(self, outputs: list[TensorFacts], arguments: list[TensorFacts | None]) -> str:
-        """What is wrong with a call that returned `outputs` and left its `arguments` so, or ""."""
+    def problem(
+        self, outputs: list[TensorFacts], arguments: list[TensorFacts | None], written: list[TensorFacts]
+    ) -> str:
+        """What is wrong with a call that returned `outputs` and left its `arguments` so, or "".
+
+        `written` are the arguments that the kernel stores to.
+        """
         expected, copies = self._results
         if outputs:
             found = outputs
+        elif expected and len(expected) == len(written):
+            found = written
         elif expected:
-            # The kernel writes into its arguments, and the reference returns those: the last ones.
             found = [facts for facts in arguments if facts is not None][-len(expected) :]
         else:
             found = [facts for facts in arguments if facts is not None]
