@@ -13,6 +13,8 @@ endfunction()
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER test_sources EXCLUDE REGEX "/runtime/(driver|hip)/[^/]*$")
 tilewright_test(tilewright_tests ${test_sources})
+# The tuner runs it as its worker.
+add_dependencies(tilewright_tests tilewright_command)
 
 find_path(TILEWRIGHT_CUDA_INCLUDE cuda.h HINTS $ENV{CUDA_HOME}/include PATHS /usr/local/cuda/include)
 if(TILEWRIGHT_CUDA_INCLUDE)
