@@ -36,7 +36,7 @@ class CudaThreads final : public ThreadDialect {
     for (size_t i = 1; i < inputs.size(); ++i) operands += fmt::format(", %{}", i + (form.returns ? 1 : 0));
     const char* opcode = form.returns ? "atom" : "red";
     if (form.kind >= AtomicKind::Load) opcode = form.returns ? "ld" : "st";
-    const std::string instruction = fmt::format(
+    std::string instruction = fmt::format(
         R"(asm volatile("{}.relaxed.{}.{} {};" :{}: {} : "memory");)", opcode,
         form.space == ir::Space::Shared ? "cta.shared" : "gpu.global", operation, operands,
         form.returns ? fmt::format(" \"={}\"(old) ", constraint(form.type)) : "", fmt::join(inputs, ", "));

@@ -115,6 +115,7 @@ void import_source(std::string text, Here here) { builder_at(here).import_source
 Expr call_extern(std::optional<DType> result, std::string function,
                  const std::vector<CallArgument>& arguments, Here here) {
   std::vector<ir::Call::Argument> passed;
+  passed.reserve(arguments.size());
   for (const auto& [value, element, writes] : arguments)
     passed.push_back({value, element ? access(*element) : ir::Access{}, writes});
   return call(builder_at(here), result, std::move(function), std::move(passed));
