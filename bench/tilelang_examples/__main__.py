@@ -43,10 +43,10 @@ OUT_OF_MEMORY = re.compile("out of memory|OUT_OF_MEMORY|ALLOC_FAILED")
 Outcome = dict[str, Any]
 
 
-def listed_files() -> dict[str, int | None]:
-    """Each file, and the line of its own last check."""
+def listed_files() -> dict[str, list[str]]:
+    """Each file, with the line of its own last check and the arguments that lead there."""
     rows = [line.split() for line in (HERE / "files.txt").read_text().splitlines() if line[:1] != "#"]
-    return {row[0]: int(row[1]) if row[1:] else None for row in rows}
+    return {row[0]: row[1:] for row in rows}
 
 
 def way_of(file: str, has_gpu: bool) -> str:
@@ -82,14 +82,14 @@ def check_file(path: Path, file: str, has_gpu: bool) -> str:
     reached = watch_lines(path)
     entry = driving.DRIVERS.get(file)
     if entry is None:
-        line = listed_files()[file]
-        assert line, "it has no check of its own, and no driver"
+        assert listed_files()[file], "it has no check of its own, and no driver"
+        line, *sys.argv[1:] = listed_files()[file]
         try:
             runpy.run_path(str(path), run_name="__main__")
         except SystemExit as stop:
             assert not stop.code, f"it exited with {stop.code}"
         torch.cuda.synchronize()
-        assert line in reached, f"it did not reach its check, on line {line}"
+        assert int(line) in reached, f"it did not reach its check, on line {line}"
         return ""
     if entry.target:
         os.environ.update(TILEWRIGHT_TARGET=entry.target, TILEWRIGHT_EXECUTOR="isa")

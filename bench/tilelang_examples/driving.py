@@ -75,13 +75,15 @@ def drive(path: Path, entry: Driver, on_gpu: bool) -> None:
         torch.set_default_device("cuda")
     else:
         _GpuIsCpu().__enter__()
+    if entry.target:
+        torch.cuda.is_available, torch.cuda.get_device_name = lambda: True, lambda: "AMD Instinct"
     # This makes torch.empty, which every output comes from, fill with NaNs or the largest integer.
     torch._C._set_deterministic_algorithms(True, warn_only=True)
     sys.meta_path.append(_StandIns())
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     entry.check(module)
     assert comparisons, "the driver compared nothing"
 
