@@ -77,6 +77,10 @@ def drive(path: Path, entry: Driver, on_gpu: bool) -> None:
         _GpuIsCpu().__enter__()
     if entry.target:
         torch.cuda.is_available, torch.cuda.get_device_name = lambda: True, lambda: "AMD Instinct"
+    elif not on_gpu:
+        torch.cuda.get_device_name = lambda *_: "NVIDIA H100"
+    # PyTorch's compiler would take a stand-in for the real Triton.
+    torch.compile = lambda function=None, **_: function or torch.compile
     # This makes torch.empty, which every output comes from, fill with NaNs or the largest integer.
     torch._C._set_deterministic_algorithms(True, warn_only=True)
     sys.meta_path.append(_StandIns())
