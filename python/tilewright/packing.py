@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tilewright import _native
@@ -45,7 +46,7 @@ class Plan(_native.PackingPlan):
         """
         if label_of(source) is not None:
             raise ArgumentError("'source' is packed already; unpack it first")
-        packed = self._pack(source, role, out, executor or "")
+        packed = self._pack(source, str(role), out, executor or "")
         return labelled(packed, Label(self, role, tuple(_native.describe(source, "source").shape)))
 
     def unpack(
@@ -175,15 +176,26 @@ def save(path: str | os.PathLike[str], packed: Any, overwrite: bool = False) -> 
     label = label_of(packed)
     if label is None:
         raise ArgumentError("'packed' has no label; pass what pack returned, or call plan.label on it")
-    _native.save_packed(path, packed, label.fields, bool(overwrite))
+    with _naming_any_path():
+        _native.save_packed(path, packed, label.fields, bool(overwrite))
 
 
 def load(path: str | os.PathLike[str], plan: Plan | None = None, like: Any = None) -> Any:
     """Reads a labelled array: NumPy's, or of the kind and device of `like`. Other plans are refused."""
     if plan is not None and not isinstance(plan, Plan):
         raise ArgumentError(f"plan must come from packing.plan, but is {plan!r}")
-    array, (stored, role, shape) = _native.load_packed(path, plan, like)
+    with _naming_any_path():
+        array, (stored, role, shape) = _native.load_packed(path, plan, like)
     return labelled(array, Label(Plan(stored), role, tuple(shape)))
+
+
+@contextlib.contextmanager
+def _naming_any_path() -> Iterator[None]:
+    """A path need not be UTF-8, but the message that names it must."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise ArgumentError(error.object.decode(errors="backslashreplace")) from None
 
 
 def _integer(value: Any, name: str, bits: int = 64) -> int:
@@ -193,6 +205,8 @@ def _integer(value: Any, name: str, bits: int = 64) -> int:
 
 
 def _sizes(shape: Sequence[int]) -> tuple[int, ...]:
+    if not isinstance(shape, Iterable):
+        raise ArgumentError(f"shape must be a sequence of sizes, not {shape!r}")
     return tuple(_integer(size, "each size of shape") for size in shape)
 
 

@@ -194,6 +194,7 @@ def test_any_changed_byte_is_refused_or_harmless(tmp_path):
 def test_paths_that_will_not_do(tmp_path):
     for message, attempt in [
         ("cannot load .*No such file", lambda: packing.load(tmp_path / "absent")),
+        (r"cannot load .*\\xff", lambda: packing.load(tmp_path / os.fsdecode(b"\xff"))),
         ("cannot load .*Is a directory", lambda: packing.load(tmp_path)),
         ("cannot write .*No such file", lambda: packing.save(tmp_path / "absent" / "file", PACKED)),
         ("not a regular file", lambda: packing.save(tmp_path, PACKED, overwrite=True)),

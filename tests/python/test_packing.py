@@ -302,6 +302,7 @@ PLAIN = np.array(PACKED)
         ("read-only", lambda: PLAN.unpack(PACKED, "lhs", out=np.broadcast_to(SOURCE, SOURCE.shape))),
         ("is contiguous", lambda: PLAN.unpack(PLAIN[..., ::-1], "lhs", (128, 64))),
         (r"\[129, 64\] packs to \[2, 1,", lambda: PLAN.unpack(PACKED, "lhs", (129, 64))),
+        ("a sequence of sizes, not 3", lambda: PLAN.unpack(PLAIN, "lhs", 3)),
         ("pass shape", lambda: PLAN.unpack(PLAIN, "lhs")),
         ("but 'out' has shape", lambda: PLAN.unpack(PACKED, "lhs", (128, 63), out=SOURCE.copy())),
         ("packed as lhs .* does not match rhs", lambda: PLAN.unpack(PACKED, "rhs")),
