@@ -110,5 +110,6 @@ def _random_values(random: np.random.Generator, supply: TensorSupplyType, dtype:
         low, high = (0, 1) if dtype == "bool" else (0, 2) if dtype.startswith("uint") else (-2, 2)
         return random.integers(low, high, count, np.int8, endpoint=True)
     if supply in (TensorSupplyType.Normal, TensorSupplyType.Randn):
-        return random.standard_normal(count, np.float32)
+        # TileLang's Normal has a mean of -1, and its programs' tolerances are set for that.
+        return random.standard_normal(count, np.float32) - np.float32(supply is TensorSupplyType.Normal)
     return random.random(count, np.float32) * 2 - 1

@@ -56,6 +56,24 @@ void absorb_inner_loops(ir::Parallel& loop) {
   });
 }
 
+/// A body that is all under `if i < n` runs in a shorter loop, where more can be proved of its indices.
+void absorb_guard(ir::Parallel& loop) {
+  auto* guard = loop.body.size() == 1 ? loop.body[0].as<ir::If>() : nullptr;
+  if (guard == nullptr || !guard->else_body.empty() || guard->condition->op != ir::Op::Less) return;
+  const Expr limit = guard->condition->args[1];
+  for (size_t i = 0; i < loop.variables.size(); ++i) {
+    Expr& variable = loop.variables[i];
+    if (!ir::same(guard->condition->args[0], variable) || ir::as_integer(limit) < 1 ||
+        loop.extents[i]->op != ir::Op::Constant)
+      continue;
+    loop.extents[i] = cast(min(limit, loop.extents[i]), variable->type);
+    const Expr whole = std::exchange(variable, counter(variable->name, loop.extents[i]));
+    loop.body = ir::Block(std::move(guard->then_body));
+    ir::substitute(loop.body, {{whole, variable}});
+    return;
+  }
+}
+
 }  // namespace
 
 Expr make_symbol(std::string name, DType type, bool stride) {
@@ -300,6 +318,7 @@ void Builder::end() {
   else if (auto* parallel = stmt.as<ir::Parallel>()) {
     parallel->body = std::move(body);
     absorb_inner_loops(*parallel);
+    absorb_guard(*parallel);
     return add_parallel(std::move(stmt));
   }
   s.frames.back().body.push_back(std::move(stmt));

@@ -21,7 +21,9 @@ struct Terms {
 std::vector<size_t> merged_variables(const std::vector<Expr>& indices, const ir::Parallel& loop) {
   // Variables are numbered as they are made, so the lower ones come from outside the loop.
   const auto is_plain = [&](const Expr& part) {
-    return part->op != ir::Op::Load && (part->op != ir::Op::Variable || part->bits < loop.variables[0]->bits);
+    const auto is_later = [&](const Expr& variable) { return part->bits >= variable->bits; };
+    return part->op != ir::Op::Load &&
+           (part->op != ir::Op::Variable || std::ranges::none_of(loop.variables, is_later));
   };
   std::vector<size_t> merged;
   for (size_t place = 0; place < loop.variables.size(); ++place) {

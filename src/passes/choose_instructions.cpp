@@ -161,30 +161,48 @@ class GemmExpansion {
     slice.b_scale = loaded(b, gemm_.b, b_scale_layout(slice.plan, shape_of(slice), context_.threads));
   }
 
-  /// Shared operands are loaded a few instructions deep at a time. Fragments are already in registers, whole.
+  /// Unrolling such a product gains nothing, and takes seconds to compile.
+  bool converts_in_software() const {
+    const arch::Instruction& instruction = *gemm_.plan.instruction;
+    if (gemm_.a_scale.buffer) return !instruction.scales;
+    const std::pair given{gemm_.a.buffer->dtype, gemm_.b.buffer->dtype};
+    return (is_sub_byte(given.first) || is_sub_byte(given.second)) && given != operand_types(instruction);
+  }
+
+  /// Shared operands are loaded a few instructions deep at a time. A fragment takes its layout once, whole.
   ir::Block through_registers() {
     const arch::Instruction& instruction = *gemm_.plan.instruction;
     const bool all_shared = gemm_.a.buffer->space == Space::Shared && gemm_.b.buffer->space == Space::Shared;
     const bool packed = all_shared && !context_.target.has(arch::Feature::MatrixLoad);
-    const GemmShape part{shape_.m, shape_.n, all_shared ? instruction.k * (packed ? k_pack() : 1) : shape_.k};
+    const bool one_shared = gemm_.a.buffer->space != gemm_.b.buffer->space && !converts_in_software();
+    const GemmShape part{shape_.m, shape_.n,
+                         all_shared || one_shared ? instruction.k * (packed ? k_pack() : 1) : shape_.k};
     const Layout a = a_layout(gemm_.plan, part, context_.threads);
     const Layout b = b_layout(gemm_.plan, part, context_.threads);
     const bool in_runs = packed && renumbers_k();
     const std::pair<DType, DType> types = operand_types(instruction);
-    ir::Block out = cleared();
-    append(out, repeated("kk", shape_.k / part.k, [&](const Expr& index) {
-             ir::Block body;
-             ir::Gemm slice = gemm_;
-             slice.clear = false;
-             slice.a = in_registers(k_slice(gemm_.a, !gemm_.transpose_a, index * part.k, part.k),
-                                    gemm_.transpose_a, types.first, in_runs ? with_k_in_runs(a, 1) : a, body);
-             slice.b =
-                 in_registers(k_slice(gemm_.b, gemm_.transpose_b, index * part.k, part.k), gemm_.transpose_b,
-                              types.second, in_runs ? with_k_in_runs(b, 0) : b, body);
-             if (gemm_.a_scale.buffer) apply_scales(slice, index * part.k, body);
-             body.push_back({slice, where_});
-             return body;
-           }));
+    ir::Block out;
+    if (one_shared && gemm_.a.buffer->space == Space::Fragment) {
+      gemm_.a = in_registers(gemm_.a, gemm_.transpose_a, types.first,
+                             a_layout(gemm_.plan, shape_, context_.threads), out);
+    } else if (one_shared) {
+      gemm_.b = in_registers(gemm_.b, gemm_.transpose_b, types.second,
+                             b_layout(gemm_.plan, shape_, context_.threads), out);
+    }
+    const auto one_part = [&](const Expr& index) {
+      ir::Block body;
+      ir::Gemm slice = gemm_;
+      slice.clear = false;
+      slice.a = in_registers(k_slice(gemm_.a, !gemm_.transpose_a, index * part.k, part.k), gemm_.transpose_a,
+                             types.first, in_runs ? with_k_in_runs(a, 1) : a, body);
+      slice.b = in_registers(k_slice(gemm_.b, gemm_.transpose_b, index * part.k, part.k), gemm_.transpose_b,
+                             types.second, in_runs ? with_k_in_runs(b, 0) : b, body);
+      if (gemm_.a_scale.buffer) apply_scales(slice, index * part.k, body);
+      body.push_back({slice, where_});
+      return body;
+    };
+    append(out, cleared());
+    append(out, repeated("kk", shape_.k / part.k, one_part, !converts_in_software()));
     return out;
   }
 
