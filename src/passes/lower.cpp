@@ -22,6 +22,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"prepare_thread_operations", prepare_thread_operations},
     {"place_named_barriers", place_named_barriers},
     {"form_teams", form_teams},
+    {"reinterpret_fragments", reinterpret_fragments},
     {"verify", verify},
     {"adopt_stated_layouts", adopt_stated_layouts},
     {"fuse_clears", fuse_clears},

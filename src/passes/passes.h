@@ -20,6 +20,10 @@ void prepare_thread_operations(Context& context);
 /// Keeps the program's named barriers off the compiler's own, or makes them of atomics where there are none.
 void place_named_barriers(Context& context);
 
+/// Gives each thread its own array for a fragment that holds per-thread values and that no loop shares, and
+/// lengthens a vector that a loop fills past its end. TileLang accepts both.
+void reinterpret_fragments(Context& context);
+
 /// Refuses block-wide operations that only some threads would reach, and instructions that the target lacks.
 void verify(Context& context);
 
