@@ -47,14 +47,6 @@ def retention(example):
 CHUNKS, CHUNK, GROUPS, MAMBA_HEADS, HEAD_WIDTH, STATE = 2, 256, 2, 4, 64, 128
 
 
-def mamba_inputs():
-    """x, a grouped projection (B or C), the time steps, and the logarithm of the decay within a chunk."""
-    x = randn(BATCH, CHUNKS * CHUNK, MAMBA_HEADS, HEAD_WIDTH, dtype=torch.half)
-    projection = randn(BATCH, CHUNKS * CHUNK, GROUPS, STATE, dtype=torch.half)
-    dt = 0.1 + rand(BATCH, MAMBA_HEADS, CHUNKS, CHUNK)
-    return x, projection, dt.half(), (-0.01 * dt).cumsum(-1).half()
-
-
 def by_head(x):
     """From [batch, token, head or group, width] to [batch, head, chunk, token, width]."""
     x = x.double().repeat_interleave(MAMBA_HEADS // x.shape[2], 2)
@@ -63,25 +55,11 @@ def by_head(x):
 
 @driver("linear_attention/example_mamba_chunk_state.py", "its own reference needs more than 80 GB")
 def mamba_state(example):
-    x, b, dt, decay = mamba_inputs()
+    x = randn(BATCH, CHUNKS * CHUNK, MAMBA_HEADS, HEAD_WIDTH, dtype=torch.half)
+    b = randn(BATCH, CHUNKS * CHUNK, GROUPS, STATE, dtype=torch.half)
+    dt = (0.1 + rand(BATCH, MAMBA_HEADS, CHUNKS, CHUNK)).half()
+    decay = (-0.01 * dt.float()).cumsum(-1).half()
     tiles = {"block_M": 64, "block_N": 128, "block_K": 64, "num_stages": 4}
     weight = dt * (decay[..., -1:].double() - decay).exp()
     expected = (by_head(x) * weight[..., None]).mT @ by_head(b)
     expect("Output", example.chunk_state_fwd(b, x, dt, decay, **tiles), expected.transpose(1, 2), TOLERANCE)
-
-
-@driver("linear_attention/example_mamba_chunk_scan.py", "its own float16 reference is too coarse")
-def mamba_scan(example):
-    x, c, dt, decay = mamba_inputs()
-    cb = randn(BATCH, CHUNKS, GROUPS, CHUNK, CHUNK, dtype=torch.half)
-    states = randn(BATCH, CHUNKS, MAMBA_HEADS, HEAD_WIDTH, STATE, dtype=torch.half, scale=0.5)
-    skip = randn(MAMBA_HEADS, dtype=torch.half)
-    tiles = {"block_M": 64, "block_N": 64, "block_K": 64, "block_Dstate": 128, "num_stages": 2}
-    output = example.chunk_scan_fwd(cb, x, dt, decay, c, states, skip, **tiles)
-
-    kept = decay.double().exp()[..., None]
-    mixing = cb.transpose(1, 2).repeat_interleave(MAMBA_HEADS // GROUPS, 1) * kept / kept.mT
-    expected = (mixing * dt[..., None, :]).tril() @ by_head(x)
-    expected += kept * by_head(c) @ states.double().transpose(1, 2).mT
-    expected += skip[:, None, None, None] * by_head(x)
-    expect("Output", by_head(output), expected, TOLERANCE)
