@@ -41,24 +41,29 @@ Includes::Includes(const std::vector<File>& files) {
     const std::string_view path = file.path;
     paths_.insert(path);
     for (size_t at = 0; at < path.size(); ++at) {
-      if (at == 0 || path[at - 1] == '/') by_ending_.emplace(path.substr(at), path);
+      if (at == 0 || path[at - 1] == '/') by_ending_[path.substr(at)].push_back(path);
     }
   }
 }
 
-std::optional<std::string_view> Includes::resolve(const std::string& from, const Include& include,
+std::optional<std::string_view> Includes::resolve(const Rewrite& file, const Include& include,
                                                   Build& build) const {
   const std::string beside =
-      (std::filesystem::path(from).parent_path() / include.name).lexically_normal().string();
+      (std::filesystem::path(file.path).parent_path() / include.name).lexically_normal().string();
   if (const auto found = paths_.find(beside); include.quoted && found != paths_.end()) return *found;
   const auto found = by_ending_.find(include.name);
-  if (found == by_ending_.end()) return std::nullopt;
-  // A project's own `math.h` must not hide the system's.
-  if (!include.quoted && among(include.name, "math.h time.h string.h assert.h float.h mma.h cuda.h")) {
+  if (found == by_ending_.end() || (!include.quoted && among(include.name, kReplacedHeaders)))
     return std::nullopt;
+  const std::string_view path = found->second[0];
+  if (found->second.size() > 1) {
+    file.report(Finding::kWarning, include.token.line,
+                fmt::format("{} could be {} or {}; check the include folders in CMakeLists.txt", include.name,
+                            path, found->second[1]));
   }
-  build.include_folders.emplace(found->second.substr(0, found->second.size() - include.name.size()));
-  return found->second;
+  // Unlike -I, neither option lets a project's own `time.h` hide the system's.
+  build.include_folders.emplace(include.quoted ? "-iquote" : "-idirafter",
+                                path.substr(0, path.size() - include.name.size()));
+  return path;
 }
 
 void Includes::rewrite(const Rewrite& file, Build& build) {
@@ -71,7 +76,7 @@ void Includes::rewrite(const Rewrite& file, Build& build) {
   }
   for (const Include& include : file.source.includes) {
     const int line = include.token.line;
-    if (const auto path = resolve(file.path, include, build)) {
+    if (const auto path = resolve(file, include, build)) {
       included_.insert(*path);
       if (path->ends_with(".cu")) file.edits.insert(include.token.end - 1, ".cpp");
     } else if (among(include.name, kReplacedHeaders)) {

@@ -26,12 +26,11 @@ class Includes {
   bool is_included(const std::string& path) const { return included_.contains(path); }
 
  private:
-  std::optional<std::string_view> resolve(const std::string& from, const Include& include,
-                                          Build& build) const;
+  std::optional<std::string_view> resolve(const Rewrite& file, const Include& include, Build& build) const;
 
   Names paths_;
-  /// A file for each ending of a path, such as `b/c.h` for `a/b/c.h`.
-  std::unordered_map<std::string_view, std::string_view> by_ending_;
+  /// The files with each ending of a path, such as `b/c.h` for `a/b/c.h`.
+  std::unordered_map<std::string_view, std::vector<std::string_view>> by_ending_;
   Names included_;
 };
 

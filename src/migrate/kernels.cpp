@@ -15,11 +15,14 @@ struct Function {
   int parameters = -1;
   /// The `{` or `;` that ends the head, or -1.
   int end = -1;
+  /// Where the search for it stopped.
+  int searched = 0;
 };
 
 Function function_at(const Stream& tokens, int mark) {
   Function function;
   for (int at = mark + 1, steps = 0; at < tokens.size() && steps < kMaxSteps; at = tokens.next(at), ++steps) {
+    function.searched = at;
     if (tokens[at] == "(" && !is_attribute(tokens, at)) function.parameters = at;
     if (tokens[at] != "{" && tokens[at] != ";") continue;
     function.end = at;
@@ -102,11 +105,13 @@ void rewrite_kernels(Rewrite& rewrite) {
   const Stream& tokens = rewrite.tokens;
   rewrite.on_device.assign(tokens.size(), false);
   std::vector<bool> wrapped(tokens.size());
-  for (int at = 0; at < tokens.size(); ++at) {
+  for (int at = 0, searched = 0; at < tokens.size(); ++at) {
     const bool kernel = rewrite.program.kernel_marks.contains(tokens[at].text);
-    if (!kernel && (rewrite.on_device[at] || !rewrite.program.device_marks.contains(tokens[at].text)))
+    if (!kernel &&
+        (at < searched || rewrite.on_device[at] || !rewrite.program.device_marks.contains(tokens[at].text)))
       continue;
     const Function function = function_at(tokens, at);
+    searched = function.searched;
     const bool has_body = tokens[function.end] == "{";
     const int close = tokens.partner(function.end);
     if (has_body && close > 0 && !rewrite.on_device[function.end] && !wrapped[close]) {

@@ -50,7 +50,7 @@ std::string target_name(std::string_view path, std::set<std::string>& taken) {
   std::replace_if(
       stem.begin(), stem.end(), [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
   std::string name = stem;
-  while (!taken.insert(name).second) name = fmt::format("{}_{}", stem, taken.size() + name.size());
+  for (size_t n = taken.size(); !taken.insert(name).second; ++n) name = fmt::format("{}_{}", stem, n);
   return name;
 }
 
@@ -78,8 +78,9 @@ bool is_provided(std::string_view name) {
 
 File cmake_file(const Build& build) {
   std::string text(shipped_file("migrate/shipped/cmake_head.txt"));
-  for (const std::string& folder : build.include_folders) {
-    text += fmt::format("include_directories({})\n", cmake_string(folder.empty() ? "." : folder));
+  for (const auto& [option, folder] : build.include_folders) {
+    text += fmt::format("add_compile_options(\"{}${{CMAKE_CURRENT_SOURCE_DIR}}/{})\n", option,
+                        cmake_string(folder).substr(1));
   }
   if (!build.library.empty()) {
     text += "\nadd_library(migrated STATIC";

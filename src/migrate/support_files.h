@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "migrate/migrate.h"
@@ -23,7 +24,8 @@ struct Build {
   /// Sources with a `main`.
   std::vector<std::string> programs;
   std::vector<std::string> library;
-  std::set<std::string> include_folders;
+  /// Each with the option that adds it to the search, such as `-iquote`.
+  std::set<std::pair<std::string, std::string>> include_folders;
 };
 
 File cmake_file(const Build& build);

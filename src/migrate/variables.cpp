@@ -49,7 +49,7 @@ class DeclarationReader {
 
   Declaration read() {
     for (int steps = 0; at_ < tokens_.size() && tokens_[at_] != ";" && !result_.is_function; ++steps) {
-      if (steps == kMaxSteps) return {.span = result_.span, .complete = false};
+      if (steps == kMaxSteps) return {.span = {result_.span.begin, at_}, .complete = false};
       visit(tokens_[at_]);
       at_ = tokens_.next(at_);
     }
@@ -168,9 +168,9 @@ class Variables {
     const bool shared = tokens_[mark] == "__shared__" || has(declaration, "__shared__");
     const bool may_be_function =
         !shared && tokens_[mark] == "__device__" && !has(declaration, "__constant__");
+    declared_up_to_ = declaration.span.end;
     if (may_be_function && (declaration.is_function || tokens_[declaration.span.end] != ";")) return;
     if (may_be_function && !blocks_.empty() && !has(declaration, "static")) return;
-    declared_up_to_ = declaration.span.end;
     if (const char* reason = obstacle(declaration, shared)) {
       rewrite_.edits.replace(tokens_[mark], "TW_UNTRANSLATED_VARIABLE");
       rewrite_.report(Finding::kUntranslated, tokens_[mark].line,

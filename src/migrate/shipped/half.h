@@ -55,6 +55,12 @@ struct Narrow {
         return Raw{uint16_t((bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
       }
     }
+    if constexpr (std::is_same_v<T, double>) {
+      // Only from float64 does a NaN keep its sign and the top of its payload.
+      const uint64_t bits = bits_of(x);
+      const int quiet = 0x7fff >> (kFractionBits - 1) << (kFractionBits - 1);
+      if (x != x) return Raw{uint16_t(bits >> 63 << 15 | quiet | bits << 12 >> (64 - kFractionBits))};
+    }
     return Raw{uint16_t(encode<E, kFractionBits>(exact(x), round, stay_finite))};
   }
 

@@ -115,7 +115,7 @@ To convert(From source) {
   } else if constexpr (std::is_integral_v<To>) {
     return to_integer<To>(x, kRound);
   } else if constexpr (std::is_same_v<To, Tf32>) {
-    return {uint32_t(encode<8, 10>(exact(limited<I>(x)), kRound, I::has("satfinite")) << 13)};
+    return {to_tf32(limited<I>(x), kRound, I::has("satfinite"))};
   } else {
     if constexpr (I::has("rni rzi rmi rpi")) x = to_whole(x, kRound);
     if constexpr (kIsNarrow<To>)

@@ -85,6 +85,12 @@ constexpr Float to_float(T x, Round round) {
       BitsOf<Float>(encode<8 * sizeof(Float) - 1 - kFraction, kFraction>(exact(x), round)));
 }
 
+/// tf32 in the bits of a float32. Rounding away from zero leaves a NaN as it is.
+constexpr uint32_t to_tf32(float x, Round round, bool stay_finite = false) {
+  if (x != x && round == Round::NearestAway) return (bits_of(x) | 0x400000) >> 13 << 13;
+  return encode<8, 10>(exact(x), round, stay_finite) << 13;
+}
+
 template <class Float>
 Float to_whole(Float x, Round round) {
   if (round == Round::Nearest) return sycl::rint(x);

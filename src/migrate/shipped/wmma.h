@@ -110,7 +110,7 @@ TILEWRIGHT_INLINE void mma_sync(fragment<accumulator, M, N, K, Sum>& d,
 
 inline float __float_to_tf32(float x) {
   using namespace tilewright::cuda;
-  return bit_cast<float>(uint32_t(encode<8, 10>(exact(x), Round::NearestAway) << 13));
+  return bit_cast<float>(to_tf32(x, Round::NearestAway));
 }
 
 }  // namespace nvcuda::wmma
