@@ -37,7 +37,7 @@ bool looks_like_cuda(const Rewrite& rewrite, int at) {
   }
   if (next == "::") return among(name, "cub thrust cute cutlass cuda");
   if (name.starts_with("__nv_") || name.starts_with("curand_") || name == "CUtensorMap") return true;
-  if (next != "(" && next != "<") return false;
+  if (next != "(" && (rewrite.tokens.angle(at + 1) != 1 || name.ends_with("__"))) return false;
   if (name.starts_with("__")) return !belongs_to_compiler(name);
   return rewrite.on_device[at] && (has_prefix(name, "atomic") ||
                                    among(name, "clock clock64 malloc free tex1D tex1Dfetch tex2D tex3D"));

@@ -196,7 +196,8 @@ PtxForm find_form(const PtxStatement& instruction) {
     if (!among(words.opcode, row.opcodes) || !takes_words(row, words)) continue;
     known = true;
     if (!takes_operands(row, words, instruction.operands)) continue;
-    return {words.name, row.operands.find_first_of("dpD") == 0 ? 1 : 0};
+    return {words.name, instruction.operands.size() - words.has_policy,
+            row.operands.find_first_of("dpD") == 0};
   }
   const char* reason = !known ? ""
                        : among(words.opcode, "bar barrier")

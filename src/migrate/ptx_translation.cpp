@@ -147,8 +147,7 @@ class Translator {
   std::string call() {
     const PtxForm form = find_form(*statement_);
     if (form.name.empty()) return "";
-    const bool has_policy = statement_->name.find("L2::cache_hint") != std::string::npos;
-    std::string list = arguments(statement_->operands.size() - (has_policy ? 1 : 0), form.outputs);
+    std::string list = arguments(form.operands, form.outputs);
     const bool reads_carry = among(opcode_of(form.name), "addc subc madc");
     if (reads_carry && !sets_carry_) {
       refuse("PTX {} reads the carry of another asm statement; join the statements", form.name);

@@ -11,7 +11,9 @@ namespace tilewright::migrate {
 namespace {
 
 constexpr std::string_view kStorage = "__shared__ __device__ __constant__ __managed__ static extern inline";
+/// Lambdas repeat the names of the variables in scope. These two bound how much.
 constexpr size_t kMaxCaptures = 64;
+constexpr size_t kMaxNameBytes = 256;
 
 struct Declaration {
   /// Up to the semicolon, or the end of the macro.
@@ -60,7 +62,7 @@ class DeclarationReader {
 
  private:
   void end_declarator() {
-    result_.complete &= name_ >= 0 && words_ >= 2;
+    result_.complete &= name_ >= 0 && words_ >= 2 && tokens_[name_].text.size() <= kMaxNameBytes;
     result_.names.push_back(name_);
     name_ = -1;
     in_initializer_ = false;
@@ -151,7 +153,7 @@ class Variables {
       return;
     }
     std::set<std::string> captures;
-    for (const auto& [name, scope_end] : references_) captures.insert("&" + name);
+    for (const auto& [name, scope_end] : references_) captures.insert(fmt::format("&{}", name));
     if (captures.empty()) return;
     rewrite_.edits.insert(tokens_[close].begin,
                           fmt::format("{}{}", close == open + 1 ? "" : ", ", fmt::join(captures, ", ")));
@@ -220,7 +222,7 @@ class Variables {
     for (const int at : declaration.names) {
       const std::string name = name_at(at);
       edits.insert(tokens_[at].end, suffix);
-      variables += "; " + variable(declaration, name, name + suffix, shared, local);
+      variables.append("; ").append(variable(declaration, name, name + suffix, shared, local));
       if (local) references_.emplace_back(name, blocks_.empty() ? tokens_.size() : blocks_.back());
       if (!local) rewrite_.symbols.insert(tokens_[at].text);
     }
