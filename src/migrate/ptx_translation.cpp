@@ -90,8 +90,9 @@ class Translator {
   }
 
   const std::string* find(const Names& names, const std::string& name) const {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = names.find({*scope, name}); found != names.end()) return &found->second;
+    for (size_t depth = scopes_.size(); depth > 0; --depth) {
+      if (const auto found = names.find({scopes_[depth - 1], name}); found != names.end())
+        return &found->second;
     }
     return nullptr;
   }

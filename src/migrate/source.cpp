@@ -29,8 +29,9 @@ class Brackets {
       refuse(tokens_[open_], fmt::format("this {} is never closed", tokens_[open_].text));
     }
     if (!conditionals_.empty()) throw MalformedSource(conditionals_.back().line, "this #if has no #endif");
-    for (auto twin = twins_.rbegin(); twin != twins_.rend(); ++twin) {
-      if (partners_[twin->first] < 0) partners_[twin->first] = partners_[twin->second];
+    for (; !twins_.empty(); twins_.pop_back()) {
+      const auto [early, late] = twins_.back();
+      if (partners_[early] < 0) partners_[early] = partners_[late];
     }
     return std::move(partners_);
   }

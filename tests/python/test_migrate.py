@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -262,6 +263,7 @@ def test_not_even_force_changes_the_input(tmp_path, output):
     assert files_of(tmp_path / "in") == before
 
 
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
 @pytest.mark.parametrize("ending", ["", "// no newline"])
 def test_the_diff_turns_the_input_into_the_output(tmp_path, ending):
     (tmp_path / "a b.cu").write_text(
