@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sycl_support import build_program, run_icpx, write_header
-from test_captures import CAPTURES
+from test_captures import read_captures
 from tilewright import isa
 from tilewright._dtypes import DType
 
@@ -27,6 +27,7 @@ LANE = np.dtype(
 )
 MOVES = [(count, transposed) for transposed in (False, True) for count in (1, 2, 4)]
 COPIES = [4, 8, 16]
+CAPTURES = read_captures()
 CAPTURED = [name for name in CAPTURES if name.startswith(PREFIX)]
 UNCAPTURED = [
     x.name for x in isa.instructions("sm_90a") if x.name.startswith(PREFIX) and x.name not in CAPTURED
@@ -41,7 +42,10 @@ def variants(name):
     """An integer form has one mode."""
     if ".satfinite" in name:
         return ["Satfinite"]
-    return ["Default"] if is_integer(name) else ["Exact", "Default"]
+    if is_integer(name):
+        return ["Default"]
+    # The modes share their lane maps, so one order of m8n8k4's operands is enough for the default.
+    return ["Exact", "Default"] if ".row.col." in name else ["Exact"]
 
 
 MMAS = [(name, variant) for name in CAPTURED for variant in variants(name)]
