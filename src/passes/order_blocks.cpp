@@ -20,6 +20,16 @@ int64_t default_panel(const Context& context) {
   return int64_t{1} << std::lround(std::log2(std::max(ideal, 1.0)));
 }
 
+/// Whether the producer's trip counts, as in a triangular problem, vary along the grid's first axis.
+bool has_uneven_rows(const Context& context) {
+  bool found = false;
+  ir::walk(context.producer, [&](const ir::Stmt& stmt) {
+    const auto* loop = stmt.as<ir::For>();
+    found = found || (loop != nullptr && ir::uses(loop->extent, context.kernel.block_indices[0]));
+  });
+  return found;
+}
+
 class Orderer {
  public:
   explicit Orderer(Context& context) : context_(context), kernel_(context.kernel) {}
@@ -61,9 +71,16 @@ class Orderer {
     Expr total = ir::constant(1, DType::Int64);
     for (const Expr& count : counts) total = total * max(count, 0);
 
-    const Expr tile = named("tile", first_tile(cast(total, DType::Int32)), 0);
+    // A persistent block evens out its work by taking tiles in pairs, one from each end of a row.
+    const bool paired =
+        kernel_.persistent && panel == 0 && has_uneven_rows(context_) && !signals_other_blocks(kernel_);
+    const Expr tile = named("tile", own_tile(cast(total, DType::Int32), paired), 0);
     for (Expr& count : counts) count = named("count", count, 1);
-    const std::vector<Expr> place = locate(tile, counts, panel);
+    std::vector<Expr> place = locate(tile, counts, panel);
+    if (paired) {
+      const Expr turn = named("turn", place[0], 0);
+      place[0] = if_then_else(turn % 2 == 0, counts[0] - 1 - turn / 2, turn / 2);
+    }
     for (int axis = 0; axis < std::ssize(place); ++axis) {
       Expr index = place[axis];
       if (cluster > 1 && axis == context_.cluster_axis) {
@@ -79,13 +96,21 @@ class Orderer {
     kernel_.grid = {total * cluster};
   }
 
-  Expr first_tile(const Expr& total) {
+  Expr own_tile(const Expr& total, bool paired) {
     Expr own = ir::hardware_index(Op::BlockIndex, INT32_MAX) / kernel_.cluster;
     if (!kernel_.persistent) return own;
     const Expr stride = max(ir::hardware_index(Op::GridSize, INT32_MAX) / kernel_.cluster, 1);
     const Expr round = ir::index_variable("round", INT32_MAX);
-    context_.tile_loop = ir::For{round, max(total - own - 1, 0) / stride + 1};
-    return own + round * stride;
+    if (!paired) {
+      context_.tile_loop = ir::For{round, max(total - own - 1, 0) / stride + 1};
+      return own + round * stride;
+    }
+    const Expr alone = total <= stride;
+    const Expr pairs = total / 2;
+    const Expr has_odd_one = cast(total % 2 == 1 && pairs % stride == own, DType::Int32);
+    const Expr rounds = (pairs / stride + cast(own < pairs % stride, DType::Int32)) * 2 + has_odd_one;
+    context_.tile_loop = ir::For{round, cast(if_then_else(alone, 1, rounds), DType::Int32)};
+    return if_then_else(alone, own, (own + round / 2 * stride) * 2 + round % 2);
   }
 
   std::vector<Expr> locate(const Expr& tile, const std::vector<Expr>& counts, int64_t panel) {

@@ -7,6 +7,7 @@
 #include "passes/stage_ring.h"
 #include "passes/statements.h"
 #include "passes/teams.h"
+#include "passes/turns.h"
 
 namespace tilewright::passes {
 namespace {
@@ -66,7 +67,7 @@ struct Product {
 
 /// Whether others may rely on this warp's reads of shared memory having finished by here.
 bool synchronises(const ir::Stmt& stmt) {
-  return !is_sync(stmt, SyncKind::BarrierWait) && !Product::of(stmt) &&
+  return !is_sync(stmt, SyncKind::BarrierWait) && !Product::of(stmt) && !is_turn(stmt) &&
          holds(stmt, [](const ir::Stmt& inner) {
            return inner.as<ir::Sync>() != nullptr || inner.as<ir::Call>() != nullptr;
          });
@@ -140,7 +141,7 @@ class Rotation {
     return rotation.is_legal() && rotation.fits(context) ? std::optional(std::move(rotation)) : std::nullopt;
   }
 
-  ir::Block rotated(const ir::For& loop, SourceLocation where) const {
+  ir::Block rotated(const ir::For& loop, SourceLocation where, Context& context) const {
     ir::Block save;
     ir::Block late = tail_;
     for (const Expr& variable : carried(loop)) {
@@ -150,18 +151,19 @@ class Rotation {
       ir::substitute(late, {{variable, last}});
       late.insert(late.begin(), {ir::Let{last, ir::load(holder.buffer, holder.indices)}});
     }
-    const auto iteration = [&](const Expr& index, const ir::Block& inserted) {
+    const auto iteration = [&](const Expr& index, const ir::Block& products, const ir::Block& arithmetic) {
       ir::Block body{{ir::Let{loop.variable, index}}};
-      for (const ir::Block* part : {&head_, &inserted, &middle_, &std::as_const(save), &rest_})
+      for (const ir::Block* part : {&products, &arithmetic, &std::as_const(save), &rest_})
         append(body, *part);
       return body;
     };
     const Expr next = ir::variable(loop.variable->name + "_less_one", loop.variable->type,
                                    {0, std::max<int64_t>(loop.variable->bounds.max - 1, 0)});
     // A loop of one iteration scopes the first iteration's names.
-    ir::Block all{
-        {ir::For{ir::index_variable("first", 1), ir::constant(1), iteration(cast(0, next->type), {}), true}}};
-    all.push_back({ir::For{next, loop.extent - 1, iteration(next + 1, late), false, loop.stages}, where});
+    ir::Block all{{ir::For{ir::index_variable("first", 1), ir::constant(1),
+                           iteration(cast(0, next->type), head_, middle_), true}}};
+    ir::Block steady = iteration(next + 1, in_turn(late, where, context), fenced_middle(late));
+    all.push_back({ir::For{next, loop.extent - 1, std::move(steady), false, loop.stages}, where});
     append(all, late);
     ir::Block out;
     append_if(out, loop.extent > 0, std::move(all));
@@ -186,6 +188,28 @@ class Rotation {
     has_own_stages_ = last > tail_start && last - tail_start == tail_end - last - 1;
   }
 
+  /// The head and then `late`, which a group of warps issues in its turn.
+  ir::Block in_turn(const ir::Block& late, SourceLocation where, Context& context) const {
+    ir::Block both = head_;
+    append(both, late);
+    if (const std::optional<Turns> turns = Turns::among(last_.instruction->lanes, where, context)) {
+      const auto is_product = [](const ir::Stmt& stmt) { return Product::of(stmt).has_value(); };
+      both.insert(std::ranges::find_if(both, is_product), turns->take);
+      both.push_back(turns->pass);
+    }
+    return both;
+  }
+
+  /// ptxas lifts the wait for a product above all the arithmetic since the last branch. Polling the product's
+  /// stage once more, which the warp still holds, is a branch that it cannot remove.
+  ir::Block fenced_middle(const ir::Block& late) const {
+    ir::Block middle = middle_;
+    const auto waits = std::ranges::find_if(middle, [&](const ir::Stmt& stmt) { return last_.delays(stmt); });
+    const auto polls = [](const ir::Stmt& stmt) { return is_sync(stmt, SyncKind::BarrierWait); };
+    middle.insert(waits, *std::ranges::find_if(late, polls));
+    return middle;
+  }
+
   /// The last product alone reads its stages, and trades no registers with what it would move past.
   bool is_legal() const {
     const auto is_crossed = [&](const ir::Stmt& stmt) {
@@ -205,7 +229,7 @@ class Rotation {
   }
 
   bool fits(const Context& context) const {
-    constexpr int64_t kWorkingRegisters = 44;
+    constexpr int64_t kWorkingRegisters = 32;
     int64_t registers = kWorkingRegisters + last_.registers();
     std::set<ir::Buffer> sums;
     for (const ir::Stmt& stmt : head_) {
@@ -248,7 +272,7 @@ void overlap_products(Context& context) {
   ir::transform(context.kernel.body, [&](ir::Stmt&& stmt, ir::Block& out) {
     const auto* loop = stmt.as<ir::For>();
     if (const auto rotation = loop != nullptr ? Rotation::of(*loop, context) : std::nullopt) {
-      append(out, rotation->rotated(*loop, stmt.where));
+      append(out, rotation->rotated(*loop, stmt.where, context));
     } else {
       out.push_back(std::move(stmt));
     }

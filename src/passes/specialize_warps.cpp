@@ -27,7 +27,8 @@ class Specializer {
     // Blocks with unequal work are better handed out by the hardware.
     const bool even_work =
         std::ranges::none_of(control_, [&](const Expr& e) { return uses_any(e, blocks()); });
-    context_.kernel.persistent = context_.budget.persistent && even_work && has_many_waves();
+    context_.kernel.persistent = context_.options.schedule.persistent.value_or(context_.budget.persistent &&
+                                                                               even_work && has_many_waves());
     ir::Block single_loads = context_.budget.staging_buffers > 0 ? hand_over_single_loads() : ir::Block{};
     context_.producer = split(context_.kernel.body);
     context_.producer.insert(context_.producer.begin(), single_loads.begin(), single_loads.end());
@@ -100,7 +101,7 @@ class Specializer {
     control_.insert(control_.end(), control.begin(), control.end());
   }
 
-  /// A tile that the block loads once is a ring of one stage around its whole body. The load then overlaps
+  /// A tile that the block loads once is a ring around its whole body. The load then overlaps
   /// the loop's first ones, and in a persistent kernel the last tile's end. Returns the producer's share.
   ir::Block hand_over_single_loads() {
     ir::Block& body = context_.kernel.body;
@@ -122,6 +123,7 @@ class Specializer {
              !std::ranges::all_of(prefetch.copy.source.origin, &Expr::defined) ||
              !tensor_load_obstacle(prefetch.copy, context_).empty();
     });
+    if (context_.kernel.persistent && has_room_for_another(chosen)) once.stages = 2;
     ir::Block loads;
     if (!chosen.empty())
       loads =
@@ -129,6 +131,27 @@ class Specializer {
               .producer_body;
     body = ir::Block(std::move(once.body));
     return loads;
+  }
+
+  /// A second stage lets the producer start on the next tile while the consumers still use this one's.
+  bool has_room_for_another(const std::vector<Prefetch>& single_loads) const {
+    constexpr int64_t kStagingBytesPerWarp = 4096;
+    constexpr int64_t kBarrierBytes = 1024;
+    std::map<ir::Buffer, int64_t> copies;
+    for (const ir::Use& use : kernel_uses_) {
+      if (use.buffer->space == ir::Space::Shared) copies[use.buffer] = 1;
+    }
+    for (const Prefetch& prefetch : single_loads) copies[prefetch.copy.target.buffer] = 2;
+    ir::walk(context_.kernel.body, [&](const ir::Stmt& stmt) {
+      const auto* loop = stmt.as<ir::For>();
+      if (loop == nullptr || !rings_.contains(loop->variable->bits)) return;
+      for (const Prefetch& prefetch : rings_.at(loop->variable->bits))
+        copies[prefetch.copy.target.buffer] = loop->stages;
+    });
+    int64_t bytes = context_.threads / context_.target.lanes * kStagingBytesPerWarp + kBarrierBytes;
+    for (const auto& [tile, count] : copies) bytes += count * tile->elements() * bytes_of(tile->dtype);
+    // Lowering tries a smaller budget if this leaves out something that a later pass adds.
+    return context_.budget.staging_buffers > 1 && bytes <= context_.target.shared_bytes_per_block;
   }
 
   bool depends(const ir::Copy& copy, int axis) const {

@@ -75,8 +75,7 @@ class RingBuilder {
       append_if(body, loop_.variable > 0, {release(groups_[0], previous(stage_), false)});
       ring.after_loop = {sync(SyncKind::MmaWait, 0),
                          sync(SyncKind::PinRegisters, 0, {running->c.buffer, running->c.origin})};
-      append_if(ring.after_loop, loop_.extent > 0,
-                {release(groups_[0], previous(ir::load(next_stage_, {0})), false)});
+      append_if(ring.after_loop, loop_.extent > 0, {release(groups_[0], previous(coming_stage()), false)});
     }
     append(body, advance());
     loop_.body = std::move(body);
@@ -111,16 +110,27 @@ class RingBuilder {
                             {group.empty, {stage}})};
              }));
     }
-    for (const ir::Buffer& counter : {next_stage_, next_phase_}) {
-      context_.thread_setup.push_back({ir::Store{{counter, {0}}, ir::constant(0)}});
-    }
+    context_.thread_setup.push_back({ir::Store{{next_stage_, {0}}, ir::constant(0)}});
+    if (!counts_on()) context_.thread_setup.push_back({ir::Store{{next_phase_, {0}}, ir::constant(0)}});
+  }
+
+  /// Whether `next_stage_` counts on without end, and holds the phase in the bit above the stage's. ptxas
+  /// keeps such a count in the uniform registers from which wgmma takes its descriptors.
+  bool counts_on() const { return is_power_of_two(loop_.stages); }
+
+  Expr coming_stage() const {
+    const Expr count = ir::load(next_stage_, {0});
+    return counts_on() ? count % loop_.stages : count;
   }
 
   ir::Block read_position() const {
-    return {{ir::Let{stage_, ir::load(next_stage_, {0})}}, {ir::Let{phase_, ir::load(next_phase_, {0})}}};
+    const Expr phase =
+        counts_on() ? ir::load(next_stage_, {0}) / loop_.stages % 2 : ir::load(next_phase_, {0});
+    return {{ir::Let{stage_, coming_stage()}}, {ir::Let{phase_, phase}}};
   }
 
   ir::Block advance() const {
+    if (counts_on()) return {{ir::Store{{next_stage_, {0}}, ir::load(next_stage_, {0}) + 1}}};
     const Expr wraps = stage_ == loop_.stages - 1;
     return {{ir::Store{{next_stage_, {0}}, if_then_else(wraps, 0, stage_ + 1)}},
             {ir::Store{{next_phase_, {0}}, if_then_else(wraps, phase_ ^ 1, phase_)}}};

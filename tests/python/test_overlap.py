@@ -99,3 +99,36 @@ def test_a_guard_lets_half_of_a_fragment_leave_without_an_exchange(backend):
     backend.run(kernel, a, b)
     assert_same(b, a.reshape(2, 16, 64)[::-1])
     assert not kernel.remarks()
+
+
+@pytest.mark.parametrize("groups", [2, 3])
+def test_warpgroups_take_turns_from_tile_to_tile(hopper, groups):
+    kernel = hopper.compile(chained(2, threads=128 * groups, rows=64 * groups, keys=16, dim=16))
+    for blocks, length in [(1, 1), (2, 17), (134, 60)]:
+        q, k, v = operands(blocks, 64 * groups, length, 16)
+        out = poison(q.shape, "float16")
+        hopper.run(kernel, q, k, v, out)
+        assert_same(out, expected_of(q, k, v, 16))
+    assert "turns" in kernel.get_kernel_source()
+
+
+def test_persistent_blocks_visit_each_tile_of_a_triangle_once(hopper):
+    rows, columns = T.dynamic("rows, columns")
+
+    @T.prim_func
+    def main(A: T.Tensor((columns, 32), "int32"), Sums: T.Tensor((rows, columns, 32), "int32")):
+        with T.Kernel(columns, rows, threads=32) as (bx, by):
+            tile = T.alloc_shared((32,), "int32")
+            for step in T.Pipelined(bx + 1, num_stages=2):
+                T.copy(A[step, :], tile)
+                for i in T.Parallel(32):
+                    Sums[by, bx, i] += tile[i]
+
+    kernel = hopper.compile(main, schedule={"persistent": True})
+    # Around one tile and one pair to each of 132 blocks, with odd and even rows.
+    for shape in [(1, 1), (33, 4), (19, 7), (263, 1), (44, 6), (53, 5), (59, 9)]:
+        a = integers((shape[1], 32), "int32", high=99)
+        sums = np.zeros((*shape, 32), np.int32)
+        hopper.run(kernel, a, sums)
+        assert_same(sums, np.broadcast_to(a.cumsum(0), sums.shape))
+    assert "turn & 1" in kernel.get_kernel_source()
