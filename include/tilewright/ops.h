@@ -43,4 +43,24 @@ Kernel scaled_matmul_kernel(const TensorView& a, const TensorView& b, const Tens
                             const TensorView& b_scale, const std::optional<TensorView>& out = {},
                             const MatmulOptions& options = {});
 
+struct AttentionOptions {
+  /// Query i sees keys 0 to i, whatever the two lengths are.
+  bool causal = false;
+  /// Multiplies the scores. The default is one over the square root of q's head size.
+  std::optional<double> scale;
+  /// As in CompileOptions.
+  std::string target;
+  std::string executor;
+  std::string chip;
+};
+
+/// out = softmax(scale * q @ k') @ v, for [batch, heads, sequence, dim] tensors of float16 or bfloat16 with
+/// any strides. Each head of k and v serves an equal run of q's. A GPU launch returns without waiting.
+void attention(const TensorView& q, const TensorView& k, const TensorView& v, const TensorView& out,
+               const AttentionOptions& options = {}, void* stream = nullptr);
+
+/// Its kernel, which takes (q, k, v) and then `out` if there is one, of any batch and lengths.
+Kernel attention_kernel(const TensorView& q, const TensorView& k, const TensorView& v,
+                        const std::optional<TensorView>& out = {}, const AttentionOptions& options = {});
+
 }  // namespace tilewright::ops

@@ -72,6 +72,50 @@ BoundKernel scaled_matmul_kernel(nb::handle a, nb::handle b, nb::handle a_scale,
   return BoundKernel(ScaledOperands(a, b, a_scale, b_scale, out).scaled_kernel(options));
 }
 
+struct AttentionOperands {
+  AttentionOperands(nb::handle q_array, nb::handle k_array, nb::handle v_array, nb::handle out_array)
+      : arrays(std::array{q_array, k_array, v_array, out_array}),
+        q(arrays.tensor(q_array, "q")),
+        k(arrays.tensor(k_array, "k")),
+        v(arrays.tensor(v_array, "v")) {
+    if (!out_array.is_none()) out = arrays.tensor(out_array, "out");
+  }
+
+  Kernel kernel(const ops::AttentionOptions& options) const {
+    const nb::gil_scoped_release release;
+    return ops::attention_kernel(q, k, v, out, options);
+  }
+
+  CallArrays arrays;
+  TensorView q;
+  TensorView k;
+  TensorView v;
+  std::optional<TensorView> out;
+};
+
+nb::object attention(nb::handle q, nb::handle k, nb::handle v, nb::handle out,
+                     const ops::AttentionOptions& options) {
+  AttentionOperands operands(q, k, v, out);
+  std::vector<Argument> arguments{operands.q, operands.k, operands.v};
+  if (operands.out) arguments.emplace_back(*operands.out);
+  const std::vector<nb::object> made = operands.arrays.run(operands.kernel(options), arguments);
+  return operands.out ? nb::borrow(out) : made.at(0);
+}
+
+BoundKernel attention_kernel(nb::handle q, nb::handle k, nb::handle v, nb::handle out,
+                             const ops::AttentionOptions& options) {
+  return BoundKernel(AttentionOperands(q, k, v, out).kernel(options));
+}
+
+void bind_attention(nb::module_& m) {
+  nb::class_<ops::AttentionOptions>(m, "AttentionOptions")
+      .def(nb::init<bool, std::optional<double>, std::string, std::string, std::string>(), "causal"_a,
+           "scale"_a.none(), "target"_a, "executor"_a, "chip"_a);
+  m.def("attention", &attention, "q"_a.none(), "k"_a.none(), "v"_a.none(), "out"_a.none(), "options"_a);
+  m.def("attention_kernel", &attention_kernel, "q"_a.none(), "k"_a.none(), "v"_a.none(), "out"_a.none(),
+        "options"_a);
+}
+
 }  // namespace
 
 void bind_ops(nb::module_& m) {
@@ -90,6 +134,7 @@ void bind_ops(nb::module_& m) {
   m.def("scaled_matmul_kernel", &scaled_matmul_kernel, "a"_a.none(), "b"_a.none(), "a_scale"_a.none(),
         "b_scale"_a.none(), "out"_a.none(), "options"_a);
   m.def("matmul_kernel", &matmul_kernel, "a"_a.none(), "b"_a.none(), "out"_a.none(), "options"_a);
+  bind_attention(m);
   bind_packing(m);
 }
 

@@ -7,7 +7,14 @@ from tilewright._dtypes import DType
 from tilewright._kernel import JITKernel
 from tilewright._packed import label_of, weight_kernel
 
-__all__ = ["matmul", "matmul_kernel", "scaled_matmul", "scaled_matmul_kernel"]
+__all__ = [
+    "attention",
+    "attention_kernel",
+    "matmul",
+    "matmul_kernel",
+    "scaled_matmul",
+    "scaled_matmul_kernel",
+]
 
 
 def matmul(
@@ -30,8 +37,6 @@ def matmul(
     less accurate.
     """
     options = _options(out_dtype, accumulate, tf32, fast_accum, target, executor, chip)
-    if weight := label_of(b):
-        return _native.weight_matmul(a, b, weight.fields, out, options)
     if weight := label_of(b):
         return _native.weight_matmul(a, b, weight.fields, out, options)
     return _native.matmul(a, b, out, options)
@@ -92,6 +97,48 @@ def scaled_matmul_kernel(
     """The kernel that `scaled_matmul` would use. It takes `(a, b, a_scale, b_scale)`, then `out` if given."""
     options = _options(out_dtype, accumulate, False, False, target, executor, chip)
     return JITKernel(_native.scaled_matmul_kernel(a, b, a_scale, b_scale, out, options))
+
+
+def attention(
+    q: Any,
+    k: Any,
+    v: Any,
+    causal: bool = False,
+    scale: float | None = None,
+    out: Any = None,
+    target: str | None = None,
+    executor: str | None = None,
+    chip: str | None = None,
+) -> Any:
+    """Returns `softmax(scale * q @ k.mT) @ v`, for float16 or bfloat16 [batch, heads, sequence, dim] arrays.
+
+    Each head of `k` and `v` serves an equal run of `q`'s. With `causal`, query i sees keys 0 to i. `scale`
+    defaults to `dim ** -0.5`. The result goes to `out` if there is one.
+    """
+    return _native.attention(q, k, v, out, _attention_options(causal, scale, target, executor, chip))
+
+
+def attention_kernel(
+    q: Any,
+    k: Any,
+    v: Any,
+    causal: bool = False,
+    scale: float | None = None,
+    out: Any = None,
+    target: str | None = None,
+    executor: str | None = None,
+    chip: str | None = None,
+) -> JITKernel:
+    """The kernel that `attention` would use. It takes `(q, k, v)`, then `out` if given."""
+    options = _attention_options(causal, scale, target, executor, chip)
+    return JITKernel(_native.attention_kernel(q, k, v, out, options))
+
+
+def _attention_options(
+    causal: bool, scale: float | None, target: str | None, executor: str | None, chip: str | None
+) -> _native.AttentionOptions:
+    factor = None if scale is None else float(scale)
+    return _native.AttentionOptions(bool(causal), factor, target or "", executor or "", chip or "")
 
 
 def _options(

@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 
-#include <map>
-#include <mutex>
-
 #include "compiler/options.h"
 #include "numeric/dot.h"
 #include "ops/matmul_cost.h"
 #include "ops/matmul_operands.h"
+#include "ops/recipes.h"
 #include "runtime/nibbles.h"
 #include "support/diagnostics.h"
 #include "tilewright/ops.h"
@@ -138,20 +136,11 @@ struct Recipe {
 };
 
 Kernel kernel_for(const Recipe& recipe, const std::string& executor) {
-  static std::mutex mutex;
-  // Never destroyed: the driver may be gone by the time that statics are.
-  static auto& kernels = *new std::map<Recipe, Kernel>;
-  {
-    const std::lock_guard lock(mutex);
-    if (const auto found = kernels.find(recipe); found != kernels.end()) return found->second;
-  }
-  const std::string& with_features = recipe.target->offload_arch;
-  CompileOptions options{with_features.empty() ? recipe.target->name : with_features, executor, recipe.chip};
-  if (recipe.target->has(arch::Feature::Clusters)) options.schedule.cluster = recipe.config.cluster;
-  if (recipe.allocates) options.outputs = {-1};
-  const Kernel kernel = compile(matmul_program(recipe.problem, recipe.config), options);
-  const std::lock_guard lock(mutex);
-  return kernels.emplace(recipe, kernel).first->second;
+  return remembered(recipe, [&] {
+    CompileOptions options = options_for(recipe, executor);
+    if (recipe.target->has(arch::Feature::Clusters)) options.schedule.cluster = recipe.config.cluster;
+    return compile(matmul_program(recipe.problem, recipe.config), options);
+  });
 }
 
 Kernel product_kernel(const TensorView& a, const TensorView& b, std::optional<std::pair<Order, Order>> scales,
