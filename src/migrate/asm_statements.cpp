@@ -127,7 +127,7 @@ class AsmStatement {
         rewrite_.program.macros.strings(tokens_, {open_ + 1, text_end_}, rewrite_.macro);
     const char* unknown = "macros build this PTX, and no call in the migrated files gives its text";
     if (texts.empty()) throw Refusal{line(), unknown};
-    tail_ = ";";
+    tail_ += ';';
     for (const std::string& text : texts) {
       tail_ += fmt::format(" if constexpr (tw_code == {}) {{", string_literal(text));
       try {
