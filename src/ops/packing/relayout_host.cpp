@@ -11,8 +11,8 @@
 namespace tilewright::packing {
 namespace {
 
-/// A box stays in the second-level cache.
-constexpr int64_t kBoxBytes = int64_t{128} << 10;
+/// A box stays in the second-level cache, yet its rows are long enough for the hardware to read ahead.
+constexpr int64_t kBoxBytes = int64_t{512} << 10;
 /// Keeps a box's rows from competing for one set of the cache.
 constexpr int64_t kRowPadding = 64;
 constexpr int64_t kBoxesPerThread = 8;
