@@ -3,7 +3,7 @@
 import torch
 
 from ..driving import driver, expect, rand, randn
-from .attention import attention, halves
+from .attention import attention, halves, scores_of, starts_of
 
 BATCH, HEADS, KV_HEADS, KEYS, DIM, SPLITS = 2, 8, 2, 1024, 128, 2
 LENGTHS = (1000, 650)
@@ -69,6 +69,20 @@ def masked(example):
         tiles = {"block_N": 128, "block_H": 64, "num_split": splits, "num_stages": 2, "threads": 128}
         out = example.flashattn(BATCH, HEADS, KV_HEADS, KEYS, DIM, **tiles)(q, k, v, mask.byte())
         expect("output", out, decode(q, k, v, mask.mT), tolerance)
+
+
+@driver("flash_decoding/example_gqa_decode_varlen_logits.py", "only times")
+def with_peaks(example):
+    q, k, v = halves((BATCH, HEADS, DIM), *[(sum(LENGTHS), KV_HEADS, DIM)] * 2)
+    kernel = example.flashattn(BATCH, HEADS, KV_HEADS, max(LENGTHS), len(k), DIM, False)
+    out, peaks = kernel(q, k, v, starts_of(LENGTHS), torch.zeros(HEADS))
+    for row, (keys, values) in enumerate(zip(k.split(LENGTHS), v.split(LENGTHS), strict=True)):
+        expect("output", out[row], attention(q[row, None], keys, values)[0], 2e-3)
+        shares = scores_of(q[row, None], keys)[:, 0].softmax(-1)
+        expected = torch.stack([block.amax(-1) for block in shares.split(128, -1)], -1)
+        expect("each block's largest share", peaks[row, :, : expected.shape[1]], expected, 1e-3)
+    # Its sinks only approximate the real thing, so they get the file's own check, which its program skips.
+    example.main()
 
 
 def latent_problem(heads, keys, latent_type):
