@@ -174,7 +174,7 @@ def test_large_tiles_and_many_fragments_make_a_small_page(report):
 def test_registers_and_spills_are_those_that_nvidias_tool_reads(report, nvrtc, tmp_path):
     if not (cuobjdump := shutil.which("cuobjdump", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")):
         pytest.skip("needs cuobjdump")
-    for tile, spills in (((64, 64, 32), False), ((128, 64, 32), True)):
+    for tile, spills in (((64, 64, 32), False), ((240, 32, 32), True)):
         kernel = simulated(gemm(256, 256, 64, tile=tile, threads=32 if spills else 128))
         (tmp_path / "kernel.cubin").write_bytes(kernel.binary())
         usage = subprocess.check_output([cuobjdump, "-res-usage", tmp_path / "kernel.cubin"], text=True)
