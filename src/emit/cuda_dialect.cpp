@@ -30,6 +30,11 @@ class CudaDialect final : public Dialect {
                        kernel.name);
   }
 
+  // runtime/cuda_module.cpp starts exactly these kernels early.
+  std::string take_turn(const ir::Kernel& kernel) override {
+    return kernel.tensor_maps.empty() ? "" : ptx("griddepcontrol.wait; griddepcontrol.launch_dependents");
+  }
+
   std::string tensor_map_parameter(const std::string& name) override {
     return fmt::format(
         "const __grid_constant__ {} {}",

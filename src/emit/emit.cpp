@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "emit/expressions.h"
 #include "emit/names.h"
@@ -11,6 +12,18 @@
 
 namespace tilewright::emit {
 namespace {
+
+/// Whether nothing outside the cluster can affect the statement, or tell that it ran.
+bool is_set_up(const ir::Stmt& stmt) {
+  bool plain = stmt.as<ir::Let>() != nullptr || stmt.as<ir::Store>() != nullptr ||
+               stmt.as<ir::Sync>() != nullptr || stmt.as<ir::If>() != nullptr ||
+               stmt.as<ir::For>() != nullptr;
+  ir::for_each_block(stmt,
+                     [&](const ir::Block& body) { plain = plain && std::ranges::all_of(body, is_set_up); });
+  return plain && std::ranges::none_of(ir::direct_uses(stmt), [](const ir::Use& use) {
+           return use.buffer->space == ir::Space::Global;
+         });
+}
 
 class KernelPrinter {
  public:
@@ -29,7 +42,10 @@ class KernelPrinter {
     line("{}(\n    {}) {{", head, parameters());
     ++depth_;
     declare_buffers();
-    print(kernel_.body);
+    const auto work = std::ranges::find_if_not(kernel_.body, is_set_up);
+    print({kernel_.body.begin(), work});
+    if (const std::string turn = dialect_.take_turn(kernel_); !turn.empty()) line("{};", turn);
+    print({work, kernel_.body.end()});
     --depth_;
     line("}}");
     return std::move(text_);
@@ -183,7 +199,7 @@ class KernelPrinter {
     }
   }
 
-  void print(const ir::Block& block) {
+  void print(std::span<const ir::Stmt> block) {
     for (const ir::Stmt& stmt : block) {
       if (const auto* step = stmt.as<ir::Step>()) line("// Line {}: {}", stmt.where.line, step->label);
       if (stmt.where.line != 0) where_ = stmt.where;

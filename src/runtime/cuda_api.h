@@ -30,10 +30,12 @@ struct alignas(128) TensorMap {
   std::array<std::uint64_t, 16> opaque;
 };
 
-/// CUlaunchAttribute, holding a cluster's size.
-struct ClusterAttribute {
-  int id = 4;
-  alignas(8) std::array<unsigned, 3> blocks{1, 1, 1};
+enum class LaunchAttributeId { ClusterSize = 4, StartsEarly = 6 };
+
+/// A cluster's three sizes, or one flag.
+struct LaunchAttribute {
+  LaunchAttributeId id{};
+  alignas(8) std::array<unsigned, 3> values{};
   std::array<char, 52> rest_of_union{};
 };
 
@@ -42,7 +44,7 @@ struct LaunchConfig {
   std::array<unsigned, 3> block{1, 1, 1};
   unsigned shared_bytes = 0;
   Stream stream = nullptr;
-  ClusterAttribute* attributes = nullptr;
+  LaunchAttribute* attributes = nullptr;
   unsigned attribute_count = 0;
 };
 

@@ -27,17 +27,18 @@ Module load_image(const toolchain::DeviceCode& code, const arch::Target& target,
   return module;
 }
 
-/// `cluster` is storage for the result to point to.
-cuda::LaunchConfig configure(const LaunchPlan& launch, const Grid& grid, cuda::ClusterAttribute& cluster) {
-  cuda::LaunchConfig config;
+using Attributes = std::array<cuda::LaunchAttribute, 2>;
+
+/// `attributes` is storage for the result to point to.
+cuda::LaunchConfig configure(const LaunchPlan& launch, const Grid& grid, Attributes& attributes) {
+  cuda::LaunchConfig config{.attributes = attributes.data()};
   for (std::size_t axis = 0; axis < grid.size(); ++axis)
     config.grid[axis] = static_cast<unsigned>(grid[axis]);
   config.block[0] = launch.threads;
   config.shared_bytes = static_cast<unsigned>(launch.shared_bytes);
   if (launch.cluster > 1) {
-    cluster.blocks[0] = launch.cluster;
-    config.attributes = &cluster;
-    config.attribute_count = 1;
+    attributes[config.attribute_count++] = {cuda::LaunchAttributeId::ClusterSize,
+                                            {static_cast<unsigned>(launch.cluster), 1, 1}};
   }
   return config;
 }
@@ -50,9 +51,9 @@ int64_t resident_blocks(Function function, const LaunchPlan& launch, const Devic
     return int64_t{count} * device.multiprocessors;
   }
   // A cluster cannot straddle the chip's processing clusters, so some multiprocessors may stay idle.
-  cuda::ClusterAttribute cluster;
+  Attributes attributes;
   const cuda::LaunchConfig config =
-      configure(launch, {int64_t{launch.cluster} * device.multiprocessors, 1, 1}, cluster);
+      configure(launch, {int64_t{launch.cluster} * device.multiprocessors, 1, 1}, attributes);
   driver().check(api().resident_clusters(&count, function, &config), "count resident clusters");
   return int64_t{count} * launch.cluster;
 }
@@ -161,8 +162,11 @@ void CudaModule::launch(const Call& call, void* stream) const {
       encode(descriptors[map], launch.maps[map], call);
       parameters.push_back(&descriptors[map]);
     }
-    cuda::ClusterAttribute cluster;
-    cuda::LaunchConfig config = configure(launch, *grid, cluster);
+    Attributes attributes;
+    cuda::LaunchConfig config = configure(launch, *grid, attributes);
+    // These kernels set up their barriers and descriptors, and then wait for their turn by themselves.
+    if (!launch.maps.empty())
+      attributes[config.attribute_count++] = {cuda::LaunchAttributeId::StartsEarly, {1}};
     config.stream = stream;
     const Result result = api().launch(&config, entries_[i].function, parameters.data(), nullptr);
     if (result != kSuccess) {

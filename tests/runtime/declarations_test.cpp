@@ -86,11 +86,12 @@ static_assert(same(MapSwizzle::Bytes128, CU_TENSOR_MAP_SWIZZLE_128B));
 static_assert(same(MapPromotion::Bytes128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B));
 static_assert(same(MapPromotion::Bytes256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B));
 static_assert(same(MapFill::Zero, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
-static_assert(same(ClusterAttribute().id, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION));
+static_assert(same(LaunchAttributeId::ClusterSize, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION));
+static_assert(same(LaunchAttributeId::StartsEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION));
 
 static_assert(sizeof(TensorMap) == sizeof(CUtensorMap) && alignof(TensorMap) >= alignof(CUtensorMap));
-static_assert(sizeof(ClusterAttribute) == sizeof(CUlaunchAttribute));
-static_assert(offsetof(ClusterAttribute, blocks) == offsetof(CUlaunchAttribute, value.clusterDim));
+static_assert(sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute));
+static_assert(offsetof(LaunchAttribute, values) == offsetof(CUlaunchAttribute, value.clusterDim));
 static_assert(sizeof(LaunchConfig) == sizeof(CUlaunchConfig));
 static_assert(offsetof(LaunchConfig, block) == offsetof(CUlaunchConfig, blockDimX));
 static_assert(offsetof(LaunchConfig, shared_bytes) == offsetof(CUlaunchConfig, sharedMemBytes));

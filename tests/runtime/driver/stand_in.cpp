@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <list>
+#include <span>
 
 using namespace tilewright::runtime;
 using namespace tilewright::runtime::cuda;
@@ -185,7 +186,10 @@ Result cuOccupancyMaxActiveClusters(int* count, Function, const LaunchConfig* co
 Result cuLaunchKernelEx(const LaunchConfig* config, Function function, void** parameters, void**) {
   const Entry& entry = *static_cast<Entry*>(function);
   if (entry.context != current()) return kInvalidHandle;
-  const unsigned cluster = config->attribute_count == 1 ? config->attributes->blocks[0] : 1;
+  unsigned cluster = 1;
+  for (const LaunchAttribute& attribute : std::span(config->attributes, config->attribute_count)) {
+    if (attribute.id == LaunchAttributeId::ClusterSize) cluster = attribute.values[0];
+  }
   if (config->shared_bytes > entry.shared_limit || config->grid[0] % cluster != 0) return kInvalidValue;
   stand_in_state.launches.push_back({entry.name, current_device(), config->grid, config->block[0],
                                      config->shared_bytes, cluster, config->stream});
