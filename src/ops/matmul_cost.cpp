@@ -69,10 +69,9 @@ bool has_producer(const MatmulProblem& problem, const arch::Target& target) {
          (problem.a.type == DType::Float32 || multiplies_in_place(problem, target));
 }
 
-/// Of a thread's registers. Operands may need some, as may a producer and the next tiles.
+/// Of a thread's registers. Operands may need some, as may the next tiles.
 int eighths_for_sums(const MatmulProblem& problem, const arch::Target& target) {
   if (multiplies_in_place(problem, target)) return 6;
-  if (has_producer(problem, target)) return 3;
   return target.has(arch::Feature::AsyncCopy) ? 4 : 2;
 }
 

@@ -56,7 +56,9 @@ void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
     setup.push_back(sync(SyncKind::PrefetchMap, static_cast<int64_t>(map)));
   append(setup, std::move(context.barrier_setup));
   setup.push_back(sync(SyncKind::BarrierInitFence));
-  append_if(out, is_producer, std::move(setup));
+  // ptxas may spill a lane index that is first used before the registers are handed over.
+  const Expr sets_up = ir::hardware_index(Op::ThreadIndex, kernel.threads) == context.threads;
+  append_if(out, sets_up, std::move(setup));
   out.push_back(sync(kernel.cluster > 1 ? SyncKind::ClusterBarrier : SyncKind::BlockBarrier));
 
   ir::walk(consumers, [&](ir::Stmt& stmt) {
