@@ -63,7 +63,7 @@ Program matmul_program(const MatmulProblem& problem, const MatmulConfig& config)
       right.scales = declare("b_scale", {DType::Float8E8M0, problem.scales->second}, n, blocks);
     }
     T::Buffer out = declare("out", problem.out, m, n);
-    if (problem.swapped()) {
+    if (problem.swapped() != config.turned) {
       std::swap(left, right);
       out = T::transposed(out);
     }

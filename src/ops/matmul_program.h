@@ -39,7 +39,7 @@ struct MatmulProblem {
   auto operator<=>(const MatmulProblem&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-/// How it is computed. With `swapped`, M and N are those of the transposed product.
+/// How it is computed. Where the operands are swapped, M and N are those of the transposed product.
 struct MatmulConfig {
   int block_m = 0;
   int block_n = 0;
@@ -47,6 +47,8 @@ struct MatmulConfig {
   int threads = 0;
   int stages = 0;
   int cluster = 1;
+  /// Reverses the problem's `swapped`, so that a few rows become the instructions' N, which may be short.
+  bool turned = false;
 
   auto operator<=>(const MatmulConfig&) const = default;  // NOLINT(modernize-use-nullptr)
 };

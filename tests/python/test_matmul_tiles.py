@@ -1,0 +1,69 @@
+"""The tiles that ops.matmul picks where TMA and wgmma allow any width, and products of few rows."""
+
+import re
+
+import numpy as np
+import pytest
+
+from support import assert_same, integers, poison, product
+from tilewright import ops
+
+
+def operands(m, n, k, dtype="bfloat16", layouts="CF"):
+    a, b = integers((m, k), dtype, 1), integers((k, n), dtype, 2)
+    return np.array(a, order=layouts[0]), np.array(b, order=layouts[1])
+
+
+def source_for(m, n, k):
+    a, b = np.zeros((m, k), np.float16), np.zeros((n, k), np.float16)
+    return ops.matmul_kernel(a, b.T, target="sm_90a", executor="sim").get_kernel_source()
+
+
+def width_for(m, n, k):
+    return int(re.search(r"m64n(\d+)", source_for(m, n, k))[1])
+
+
+def test_a_width_that_fills_the_last_wave_is_taken():
+    assert width_for(2048, 2048, 2048) == 256
+    assert width_for(2052, 2064, 2048) % 64 != 0
+
+
+@pytest.mark.parametrize("rows", [1, 16, 30])
+def test_few_rows_become_the_instructions_width(rows):
+    assert width_for(rows, 8192, 2048) <= 32
+
+
+def test_neighbouring_sizes_share_kernels():
+    assert len({source_for(m, 2048, 1024) for m in range(1025, 1153)}) <= 4
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "layouts"),
+    [
+        ((1, 1048, 272), "bfloat16", "CF"),
+        ((13, 9000, 144), "float16", "CC"),
+        ((24, 2056, 400), "int8", "CF"),
+        ((137, 9000, 80), "bfloat16", "CF"),
+        ((1350, 1432, 80), "bfloat16", "CF"),
+        ((1360, 1432, 72), "float16", "FC"),
+        ((2052, 2064, 48), "int8", "CF"),
+    ],
+    ids=str,
+)
+def test_results(hopper, shape, dtype, layouts):
+    a, b = operands(*shape, dtype, layouts)
+    expected = product(a, b)
+    assert_same(hopper.matmul(a, b), expected)
+    out = np.asfortranarray(poison(shape[:2], "int32" if dtype == "int8" else "float32"))
+    hopper.matmul(a, b, out)
+    assert_same(out, expected)
+
+
+@pytest.mark.parametrize("shape", [(5, 1048, 272), (1350, 1432, 80)], ids=str)
+def test_accumulating_from_operands_that_tma_cannot_load(hopper, shape):
+    m, n, k = shape
+    a, b = operands(m, n, k + 1)
+    out = integers((m, n), "float32", 3)
+    expected = out + product(a[:, 1:], b[1:])
+    hopper.matmul(a[:, 1:], b[1:], out, accumulate=True)
+    assert_same(out, expected)
