@@ -19,7 +19,7 @@ namespace tilewright {
 struct CompileOptions {
   /// Such as "sm_90a" or "gfx942", or "auto". Empty means TILEWRIGHT_TARGET, else "auto".
   std::string target;
-  /// "gpu", "sim", "isa" or "auto". Empty means TILEWRIGHT_EXECUTOR, else "auto".
+  /// "gpu", "sim", "isa", "sycl" or "auto". Empty means TILEWRIGHT_EXECUTOR, else "auto".
   std::string executor;
   /// Whose rounding the simulator follows, such as "h100". Empty means the target's own chip.
   std::string chip;

@@ -15,8 +15,8 @@ constexpr int kColumn = 1;
 constexpr int kBlock = 2;
 
 /// The formats of an f8f6f4 instruction, by the number that cbsz gives for A and blgp for B.
-constexpr std::array kF8f6f4Formats{DType::Float8E4M3, DType::Float8E5M2, DType::Float6E2M3,
-                                    DType::Float6E3M2, DType::Float4E2M1};
+inline constexpr std::array kF8f6f4Formats{DType::Float8E4M3, DType::Float8E5M2, DType::Float6E2M3,
+                                           DType::Float6E3M2, DType::Float4E2M1};
 
 /// Leaves out the digits of extent 1, and the block axis if no digit is left on it.
 layout::Layout fragment(std::vector<layout::Digit> digits);

@@ -33,6 +33,8 @@ enum class Feature {
   TransposingRead,
   /// Its matrix instructions are software, and slower than FMAs, so only a program that names one gets it.
   EmulatedMatrices,
+  /// Numbered barriers, each for some of the block's warps (bar.sync).
+  NamedBarriers,
 };
 
 enum class Vendor { Nvidia, Amd, Sycl };

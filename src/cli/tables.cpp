@@ -25,6 +25,7 @@ const char* feature_name(arch::Feature feature) {
     case arch::Feature::DirectCopy: return "direct_copy";
     case arch::Feature::TransposingRead: return "transposing_read";
     case arch::Feature::EmulatedMatrices: return "emulated_matrices";
+    case arch::Feature::NamedBarriers: return "named_barriers";
   }
   internal_error("a feature has no name");
 }

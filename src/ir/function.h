@@ -76,6 +76,8 @@ struct Kernel {
   // Before lowering only.
   std::vector<Expr> block_indices;
   Expr thread_index;
+  /// The program asked for that index or for a Team, though either may since have been simplified away.
+  bool names_threads = false;
   /// From use_swizzle; 0 if the program leaves the order of blocks to the compiler.
   int panel = 0;
   PanelOrder panel_order = PanelOrder::Row;

@@ -324,7 +324,12 @@ void Builder::end() {
   s.frames.back().body.push_back(std::move(stmt));
 }
 
-Expr Builder::thread_index() { return state_->kernel("the thread index").thread_index; }
+Expr Builder::thread_index() {
+  ir::Kernel& kernel = state_->kernel("the thread index");
+  // Steps use the index for ends of our own.
+  kernel.names_threads = kernel.names_threads || !state_->is_inside<ir::Step>();
+  return kernel.thread_index;
+}
 
 int Builder::block_threads(std::string_view user) {
   state_->require_block_level(user);

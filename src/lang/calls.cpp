@@ -28,9 +28,19 @@ void resolve(Builder& builder, ir::Access& address) {
                           "or alloc_shared",
                           buffer->name);
   }
-  // The function knows nothing of the swizzle that the compiler would choose.
-  if (buffer->space == ir::Space::Shared && !buffer->stated)
-    builder.annotate_layout(buffer, [](const std::vector<Expr>& indices) { return indices; });
+  if (buffer->space == ir::Space::Shared) {
+    const ir::Buffer& tile = buffer->viewed ? buffer->viewed : buffer;
+    if (tile->dtype != buffer->dtype) {
+      fail_at<CompileError>(
+          builder.where(),
+          "a view of '{}' as {} has no address; pass the tile's, and convert the pointer in "
+          "the function",
+          tile->name, name_of(buffer->dtype));
+    }
+    // The function knows nothing of the swizzle that the compiler would choose.
+    if (!tile->stated)
+      builder.annotate_layout(tile, [](const std::vector<Expr>& indices) { return indices; });
+  }
   address.indices = resolve_indices(buffer, address.indices, builder.where());
 }
 

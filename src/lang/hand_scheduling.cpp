@@ -106,6 +106,7 @@ void Builder::begin_team(int first, int threads) {
     state_->refuse("this block is for threads {} to {}, but the kernel has {}", first,
                    int64_t{first} + threads - 1, all);
   }
+  state_->kernel("a warp group's block").names_threads = true;
   state_->open(ir::Team{first, threads});
 }
 

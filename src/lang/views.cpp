@@ -107,6 +107,10 @@ ir::Buffer Builder::view(const ir::Buffer& source, std::vector<Expr> shape, DTyp
     s.refuse("a view cannot turn {} into {}; declare '{}' with the type that it holds",
              name_of(source->dtype), name_of(dtype), source->name);
   }
+  if (source->space != ir::Space::Global && (dtype == DType::Bool) != (source->dtype == DType::Bool)) {
+    s.refuse("a view cannot turn the {} of '{}' into {}; use uint8 in place of bool", name_of(source->dtype),
+             source->name, name_of(dtype));
+  }
   for (Expr& extent : shape) {
     extent = s.integer(extent, "a view's size");
     if (extent->bounds.max < 0) s.refuse("a view cannot have the negative size {}", ir::to_text(extent));

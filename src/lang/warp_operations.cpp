@@ -151,8 +151,7 @@ void sync_some_threads(Builder& builder, int id, int threads) {
   if (threads < 1 || threads > all)
     fail_at<CompileError>(builder.where(), "a barrier cannot wait for {} threads in a block of {}", threads,
                           all);
-  builder.add(threads == all ? ir::Sync{ir::SyncKind::BlockBarrier}
-                             : ir::Sync{ir::SyncKind::BlockBarrier, id, {}, ir::constant(threads)});
+  builder.add(ir::Sync{ir::SyncKind::BlockBarrier, id, {}, ir::constant(threads)});
 }
 
 Expr sync_and_count(Builder& builder, const Expr& predicate) {

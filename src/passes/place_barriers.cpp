@@ -46,6 +46,30 @@ bool is_masked_access(const ir::If& branch) {
          only.as<ir::Call>() != nullptr;
 }
 
+/// Whether a team loops on an atomic read of what another team's atomics write.
+bool teams_poll_each_other(Context& context) {
+  using Accesses = std::set<std::pair<int, ir::Buffer>>;
+  Accesses polled;
+  Accesses signalled;
+  walk_in_teams(context, context.kernel.body, [&](const ir::Stmt& stmt) {
+    const auto* signal = stmt.as<ir::Atomic>();
+    if (signal != nullptr && signal->kind != ir::AtomicKind::Load)
+      signalled.emplace(context.first_thread, signal->target.buffer);
+    const auto* loop = stmt.as<ir::For>();
+    if (loop == nullptr || !loop->proceed.defined() || context.threads == context.kernel.threads) return;
+    ir::walk(loop->body, [&](const ir::Stmt& inner) {
+      const auto* poll = inner.as<ir::Atomic>();
+      if (poll != nullptr && poll->kind >= ir::AtomicKind::Exchange && poll->previous.buffer)
+        polled.emplace(context.first_thread, poll->target.buffer);
+    });
+  });
+  return std::ranges::any_of(polled, [&](const auto& poll) {
+    return std::ranges::any_of(signalled, [&](const auto& signal) {
+      return poll.first != signal.first && ir::same_memory(poll.second, signal.second);
+    });
+  });
+}
+
 class BarrierPlacer {
  public:
   explicit BarrierPlacer(Context& context) : context_(context) {
@@ -53,6 +77,7 @@ class BarrierPlacer {
       ranges_[buffer] = {offset, offset + buffer->elements() * bytes_of(buffer->dtype)};
     }
     if (!context.hand_scheduled) return;
+    orders_its_teams_ = teams_poll_each_other(context);
     ir::walk(std::as_const(context.kernel.body), [&](const ir::Stmt& stmt) {
       if (const auto* move = stmt.as<ir::Move>(); move != nullptr && move->asynchronous)
         awaited_.insert(move->target.buffer);
@@ -216,7 +241,7 @@ class BarrierPlacer {
   std::map<ir::Buffer, std::pair<int64_t, int64_t>> ranges_;
   /// Tiles filled by asynchronous moves that the program waits for.
   std::set<ir::Buffer> awaited_;
-  /// The program has barriers of its own, by which teams hand data to each other.
+  /// The program has barriers or flags of its own, by which teams hand data to each other.
   bool orders_its_teams_ = false;
 };
 

@@ -95,7 +95,8 @@ void place_named_barriers(Context& context) {
   });
   // A SYCL device may run its warps one after another, so polling could never end. Its printer refuses these.
   if (used.empty() || context.target.vendor == arch::Vendor::Sycl) return;
-  if (context.target.vendor == arch::Vendor::Nvidia) return avoid_reserved_numbers(context, std::move(used));
+  if (context.target.has(arch::Feature::NamedBarriers))
+    return avoid_reserved_numbers(context, std::move(used));
   replace_with_counters(context);
 }
 

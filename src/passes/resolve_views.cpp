@@ -71,30 +71,66 @@ class TileViews {
 
   /// Instructions and reductions need a tile of the view's own shape. So does a loop, to stay in registers.
   void add_stand_ins(ir::Stmt stmt, ir::Block& out) {
-    const bool is_loop = stmt.as<ir::Parallel>() != nullptr;
-    const bool takes_regions = stmt.as<ir::Gemm>() != nullptr || stmt.as<ir::Reduce>() != nullptr;
-    const std::vector<ir::Use> uses = is_loop || takes_regions ? ir::uses_in(stmt) : std::vector<ir::Use>{};
-    const SourceLocation where = stmt.where;
-    ir::Block body{std::move(stmt)};
+    ir::Block after;
+    if (auto* gemm = stmt.as<ir::Gemm>()) {
+      if (gemm->awaited_later) refuse_views(*gemm, stmt.where);
+      for (ir::Region* operand : {&gemm->a, &gemm->b, &gemm->a_scale, &gemm->b_scale})
+        replace_shared(*operand, stmt.where, &out, nullptr);
+    } else if (auto* reduce = stmt.as<ir::Reduce>()) {
+      replace_shared(reduce->source, stmt.where, &out, nullptr);
+      replace_shared(reduce->target, stmt.where, reduce->clear ? nullptr : &out, &after);
+    } else if (stmt.as<ir::Parallel>() == nullptr) {
+      return out.push_back(std::move(stmt));
+    }
+    replace_fragments(stmt, out, after);
+    out.push_back(std::move(stmt));
+    append(out, std::move(after));
+  }
+
+  /// A stand-in would be read or refilled while the product still runs.
+  void refuse_views(const ir::Gemm& gemm, SourceLocation where) const {
+    for (const ir::Buffer& operand : {gemm.a.buffer, gemm.b.buffer, gemm.c.buffer}) {
+      if (!storage_of(operand)) continue;
+      fail_at<CompileError>(where,
+                            "a gemm in the background cannot go through a view of '{}'; allocate the tile "
+                            "with the shape and type that the gemm needs, or use gemm",
+                            operand->name);
+    }
+  }
+
+  /// Only the region is copied, since the rest of the tile may be another team's, or still arriving.
+  void replace_shared(ir::Region& region, SourceLocation where, ir::Block* before, ir::Block* after) {
+    const ir::Buffer view = region.buffer;
+    if (!storage_of(view) || view->space != ir::Space::Shared) return;
+    const ir::Region own =
+        whole(ir::make_buffer(view->name, view->dtype, view->space, region.extents, where));
+    context_.lifetimes[own.buffer] = Lifetime::Transient;
+    context_.remark(where, fmt::format("the view '{}' is copied into a tile of its own here", view->name));
+    if (before != nullptr) before->push_back({copy_loop({region, own}), where});
+    if (after != nullptr) after->push_back({copy_loop({own, region}), where});
+    region = own;
+  }
+
+  void replace_fragments(ir::Stmt& stmt, ir::Block& before, ir::Block& after) {
+    const std::vector<ir::Use> uses = ir::uses_in(stmt);
     std::set<ir::Buffer> done;
     for (const ir::Use& use : uses) {
       const ir::Buffer& view = use.buffer;
-      if (!storage_of(view) || view->space == ir::Space::Local || !done.insert(view).second) continue;
+      if (!storage_of(view) || view->space != ir::Space::Fragment || !done.insert(view).second) continue;
       const bool has_alias = std::ranges::any_of(uses, [&](const ir::Use& other) {
         return other.buffer != view && ir::same_memory(other.buffer, view);
       });
-      if (is_loop && (view->space != ir::Space::Fragment || has_alias || !ir::reads(uses, view))) continue;
-      const ir::Buffer stand_in = stand_in_for(view, where);
+      if (stmt.as<ir::Parallel>() != nullptr && (has_alias || !ir::reads(uses, view))) continue;
+      const ir::Buffer stand_in = stand_in_for(view);
       const bool written =
           std::ranges::any_of(uses, [&](const ir::Use& u) { return u.buffer == view && u.writes; });
-      if (ir::reads(uses, view) || !overwrites(body.front(), view))
-        out.push_back({copy_loop({whole(view), whole(stand_in)}), where});
-      ir::Block own{std::move(body.front())};
+      if (ir::reads(uses, view) || !overwrites(stmt, view))
+        before.push_back({copy_loop({whole(view), whole(stand_in)}), stmt.where});
+      ir::Block own{std::move(stmt)};
       ir::redirect(own, [&](ir::Buffer& buffer, Indices&) { buffer = buffer == view ? stand_in : buffer; });
-      body.front() = std::move(own.front());
-      if (written) body.push_back({copy_loop({whole(stand_in), whole(view)}), where});
+      stmt = std::move(own.front());
+      if (written) after.push_back({copy_loop({whole(stand_in), whole(view)}), stmt.where});
     }
-    append(out, std::move(body));
   }
 
   static bool overwrites(const ir::Stmt& stmt, const ir::Buffer& view) {
@@ -103,16 +139,12 @@ class TileViews {
     return result.buffer == view && is_whole(result);
   }
 
-  ir::Buffer stand_in_for(const ir::Buffer& view, SourceLocation where) {
+  ir::Buffer stand_in_for(const ir::Buffer& view) {
     ir::Buffer& stand_in = stand_ins_[view];
     if (stand_in) return stand_in;
     stand_in = ir::make_buffer(view->name, view->dtype, view->space, view->extents(), view->where);
-    if (view->space == ir::Space::Shared) {
-      context_.lifetimes[stand_in] = Lifetime::Transient;
-      context_.remark(where, fmt::format("the view '{}' is copied into a tile of its own here", view->name));
-    } else if (view->elements() == storage_of(view)->elements()) {
+    if (view->elements() == storage_of(view)->elements())
       context_.reshapes.emplace_back(storage_of(view), stand_in);
-    }
     return stand_in;
   }
 
@@ -208,6 +240,11 @@ void apply(const ir::TensorAnnotation& annotation, ir::Block& body) {
                        buffer = storage;
                        indices = place_of(indices);
                      }});
+    // A statement that is skipped gives 0.
+    for (const ir::Use& use : ir::is_constant(inside, 1) ? std::vector<ir::Use>{} : ir::direct_uses(stmt)) {
+      if (use.writes && !use.reads && use.buffer->space == ir::Space::Local)
+        out.push_back({ir::Store{{use.buffer, use.indices}, ir::constant(0, use.buffer->dtype)}, stmt.where});
+    }
     append_if(out, inside, {std::move(stmt)});
   });
 }

@@ -118,6 +118,8 @@ std::set<int> stageable_parameters(const ir::Kernel& kernel) {
   std::set<int> written;
   std::set<int> excluded;
   for (const ir::Use& use : ir::uses_in(kernel.body)) {
+    // A tensor at an address may be any of them.
+    if (use.buffer->space == ir::Space::Global && use.buffer->parameter < 0) return {};
     if (written.contains(use.buffer->parameter)) excluded.insert(use.buffer->parameter);
     if (use.writes) written.insert(use.buffer->parameter);
   }

@@ -32,6 +32,14 @@ bool schedules(const ir::Stmt& stmt) {
   return stmt.as<ir::Team>() != nullptr || stmt.as<ir::StartCopy>() != nullptr;
 }
 
+/// How many threads a named barrier waits for; 0 for any other statement.
+int64_t named_threads(const ir::Stmt& stmt) {
+  const auto* marker = stmt.as<ir::Sync>();
+  const bool is_named =
+      marker != nullptr && marker->kind == SyncKind::BlockBarrier && marker->value.defined();
+  return is_named ? marker->value->bounds.min : 0;
+}
+
 class TeamFormer {
  public:
   explicit TeamFormer(Context& context) : context_(context) {}
@@ -46,6 +54,9 @@ class TeamFormer {
         add_team(sides->first, std::move(branch.then_body), around, stmt.where, out);
         add_team(sides->second, std::move(branch.else_body), around, stmt.where, out);
       } else {
+        // Within a team, the plain barrier would be the team's own.
+        if (around.second == context_.threads && named_threads(stmt) == context_.threads)
+          stmt.node = ir::Sync{SyncKind::BlockBarrier};
         claim_fragments(stmt, around);
         ir::visit_fields(stmt, {.block = [&](ir::Block& body) { form(body, around); }});
         out.push_back(std::move(stmt));
@@ -75,10 +86,20 @@ class TeamFormer {
     return team.first % lanes == 0 && team.second % lanes == 0 && context_.threads % lanes == 0;
   }
 
+  /// Whether the branch holds a named barrier that threads elsewhere must reach, so that no barrier for the
+  /// whole block may come between them.
+  bool waits_for_others(const ir::If& branch, Threads around) const {
+    if (!branch.else_body.empty() || !any_in(branch.then_body, named_threads)) return false;
+    const std::optional<Threads> taken = threads_where(branch.condition, true, around);
+    return taken && any_in(branch.then_body,
+                           [&](const ir::Stmt& inner) { return named_threads(inner) > taken->second; });
+  }
+
   std::optional<std::pair<Threads, Threads>> sides_of(const ir::Stmt& stmt, Threads around) const {
     const auto* branch = stmt.as<ir::If>();
     if (branch == nullptr || !ir::uses(branch->condition, context_.kernel.thread_index)) return std::nullopt;
-    if (!is_collective(stmt) && !any_in({stmt}, schedules)) return std::nullopt;
+    if (!is_collective(stmt) && !any_in({stmt}, schedules) && !waits_for_others(*branch, around))
+      return std::nullopt;
     const auto taken = threads_where(branch->condition, true, around);
     const auto others =
         branch->else_body.empty() ? Threads{} : threads_where(branch->condition, false, around);
@@ -178,7 +199,7 @@ class TeamDissolver {
     for (int64_t next = kNamedBarriers - 1; number == 0 && next > 0; --next) {
       if (taken_.insert(next).second) number = next;
     }
-    if (number != 0 && context_.target.vendor == arch::Vendor::Nvidia) return number;
+    if (number != 0 && context_.target.has(arch::Feature::NamedBarriers)) return number;
     fail_at<CompileError>(where,
                           "threads {} to {} need a barrier of their own here, and {} has none to spare; "
                           "let the whole block run this line",

@@ -7,15 +7,11 @@
 namespace tilewright::passes {
 namespace {
 
-/// Prints and Steps use the index for ends of our own.
-bool uses_thread_index(const ir::Block& block, const Expr& index) {
-  bool found = false;
-  for (const ir::Stmt& stmt : block) {
-    if (stmt.as<ir::Print>() != nullptr || stmt.as<ir::Step>() != nullptr) continue;
-    found = found || stmt.as<ir::WarpOperation>() != nullptr || stmt.as<ir::Team>() != nullptr;
-    ir::for_each_expr(stmt, [&](const Expr& e) { found = found || ir::uses(e, index); });
-    ir::for_each_block(stmt, [&](const ir::Block& body) { found = found || uses_thread_index(body, index); });
-  }
+/// Whether the program is written for single threads, rather than for the block.
+bool speaks_of_threads(const ir::Kernel& kernel) {
+  bool found = kernel.names_threads;
+  ir::walk(kernel.body,
+           [&](const ir::Stmt& stmt) { found = found || stmt.as<ir::WarpOperation>() != nullptr; });
   return found;
 }
 
@@ -58,8 +54,7 @@ std::set<ir::Buffer> passed_out_of_teams(const ir::Block& body) {
 }  // namespace
 
 Uniformity::Uniformity(const ir::Kernel& kernel, std::span<const Expr> positions)
-    : variables_{kernel.thread_index->bits},
-      atomics_vary_(uses_thread_index(kernel.body, kernel.thread_index)) {
+    : variables_{kernel.thread_index->bits}, atomics_vary_(speaks_of_threads(kernel)) {
   for (const Expr& position : positions) variables_.insert(position->bits);
   locals_ = passed_out_of_teams(kernel.body);
   // A mutable scalar can carry a varying value back to the top of a loop.

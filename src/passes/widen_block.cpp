@@ -21,10 +21,11 @@ bool is_tile_level(const ir::Stmt& stmt, const ir::Kernel& kernel) {
                    : use.buffer->space == ir::Space::Fragment && use.buffer->stated;
       });
   const auto* gemm = stmt.as<ir::Gemm>();
-  const bool is_plain =
-      is_loop || (gemm != nullptr && !gemm->awaited_later) || stmt.as<ir::Let>() != nullptr ||
-      stmt.as<ir::Store>() != nullptr || stmt.as<ir::If>() != nullptr || stmt.as<ir::For>() != nullptr ||
-      stmt.as<ir::Copy>() != nullptr || stmt.as<ir::Reduce>() != nullptr || stmt.as<ir::Atomic>() != nullptr;
+  const bool is_plain = is_loop || (gemm != nullptr && !gemm->awaited_later) ||
+                        stmt.as<ir::Let>() != nullptr || stmt.as<ir::Store>() != nullptr ||
+                        stmt.as<ir::If>() != nullptr || stmt.as<ir::For>() != nullptr ||
+                        stmt.as<ir::Copy>() != nullptr || stmt.as<ir::Reduce>() != nullptr ||
+                        (stmt.as<ir::Atomic>() != nullptr && !kernel.names_threads);
   return is_plain && !names_a_thread && !keeps_own_state;
 }
 

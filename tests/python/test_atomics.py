@@ -109,6 +109,25 @@ def test_tickets_are_handed_out_once_across_blocks(anywhere_once):
     assert_same(np.sort(owner), np.arange(blocks * 64))
 
 
+@pytest.mark.parametrize("how", ["index", "branch", "group"])
+def test_every_thread_counts_though_its_index_simplifies_away(hopper, how):
+    @T.prim_func
+    def main(Counts: T.Tensor((2,), "int32")):
+        with T.Kernel(1, threads=128):
+            if how == "index":
+                T.atomic_add(Counts[T.get_thread_binding() // 128], 1)
+            elif how == "branch":
+                if T.get_thread_binding() < 200:
+                    T.atomic_add(Counts[0], 1)
+            else:
+                with T.ws(0):
+                    T.atomic_add(Counts[0], 1)
+
+    counts = np.zeros(2, "int32")
+    hopper.run(main, counts)
+    assert_same(counts, [128, 0])
+
+
 def test_a_tile_program_draws_one_ticket_for_the_block(anywhere_once):
     tiles = 11
 

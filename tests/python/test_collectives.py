@@ -130,6 +130,50 @@ def test_a_reducer_is_updated_by_assignment_at_any_index(anywhere):
     assert_same(counts, np.bincount(bins, minlength=4))
 
 
+def test_an_update_may_read_a_reducer_in_one_statement_and_store_it_in_another(anywhere_once):
+    @T.prim_func
+    def main(A: T.Tensor((8, 4, 6)), Sums: T.Tensor((8,)), Most: T.Tensor((8,)), n: T.int32):
+        with T.Kernel(1):
+            sums, most = T.alloc_reducer((8,), "float32"), T.alloc_reducer((8,), "float32", "max")
+            T.reducer_init(most)
+            for i, j in T.Parallel(8, 4):
+                if j == 0:
+                    sums[i] = 5
+            for i, j in T.Parallel(8, T.min(n, 4)):
+                for k in T.serial(6):
+                    old = sums[i]
+                    sums[i] = old + A[i, j, k]
+                    if A[i, j, k] > most[i]:
+                        most[i] = A[i, j, k]
+            T.copy(sums, Sums)
+            T.copy(most, Most)
+
+    a, sums, most = integers((8, 4, 6), "float32", low=-100, high=20), poison(8), poison(8)
+    anywhere_once.run(main, a, sums, most, 3)
+    assert_same(sums, 5 + a[:, :3].sum((1, 2)))
+    assert_same(most, a[:, :3].max((1, 2)))
+
+
+def test_reducer_loops_that_cannot_work_are_refused():
+    with refused(r"updates sums\[i\] and also reads sums\[0\]"):
+
+        @T.prim_func
+        def early(A: T.Tensor((8, 4))):
+            with T.Kernel(1):
+                sums = T.alloc_reducer((8,), "float32")
+                for i, j in T.Parallel(8, 4):
+                    sums[i] += A[i, j] / sums[0]  # here
+
+    with refused("reducer 'sums' needs constant extents, not n"):
+
+        @T.prim_func
+        def unbounded(A: T.Tensor((8, 4)), n: T.int32):
+            with T.Kernel(1):
+                sums = T.alloc_reducer((8,), "float32")
+                for i, j in T.Parallel(8, n):
+                    sums[i] += A[i, j]  # here
+
+
 def test_mistakes_are_refused():
     with refused("'tile' is not a reducer"):
 

@@ -143,6 +143,97 @@ def test_some_warps_run_tile_operations_on_any_target(anywhere):
     assert_same(b, a * 2)
 
 
+@pytest.mark.parametrize("threads", [128, 192])
+def test_two_branches_meet_at_a_named_barrier(anywhere_once, threads):
+    @T.prim_func
+    def main(A: T.Tensor((64,)), B: T.Tensor((64,))):
+        with T.Kernel(1, threads=threads):
+            tile, tx = T.alloc_shared((64,), "float32"), T.get_thread_binding()
+            if tx >= threads - 64:
+                T.sync_threads(1, 128)
+                B[threads - 1 - tx] = tile[tx % 64]
+            if tx < 64:
+                tile[63 - tx] = A[tx]
+                T.sync_threads(1, 128)
+
+    a, b = integers(64, "float32", low=-99, high=99), poison(64)
+    anywhere_once.run(main, a, b)
+    assert_same(b, a)
+
+
+def test_a_named_barrier_for_the_whole_block_joins_its_teams(nvidia):
+    @T.prim_func
+    def main(A: T.Tensor((512,)), B: T.Tensor((512,))):
+        with T.Kernel(1, threads=256):
+            tile = T.alloc_shared((512,), "float32")
+            with T.ws(0):
+                T.sync_threads(2, 128)
+                T.sync_threads(1, 256)
+                T.copy(tile, B)
+            with T.ws(1):
+                T.copy(A, tile)
+                T.sync_threads(1, 256)
+
+    a, b = integers(512, "float32", low=-99, high=99), poison(512)
+    nvidia.run(main, a, b)
+    assert_same(b, a)
+
+
+def test_a_team_polls_a_flag_that_another_raises(anywhere_once):
+    @T.prim_func
+    def main(A: T.Tensor((64,)), B: T.Tensor((64,))):
+        with T.Kernel(1, threads=128):
+            tile, flag = T.alloc_shared((64,), "float32"), T.alloc_shared((1,), "int32")
+            tx = T.get_thread_binding()
+            T.clear(flag)
+            if tx >= 64:
+                while T.atomic_load(flag[0]) < 64:
+                    pass
+                T.copy(tile, B)
+            else:
+                tile[tx] = A[tx]
+                T.atomic_add(flag[0], 1, memory_order="release")
+
+    a, b = integers(64, "float32", low=-99, high=99), poison(64)
+    anywhere_once.run(main, a, b)
+    assert_same(b, a)
+
+
+def test_a_gemm_reads_its_part_of_a_view_while_the_rest_arrives(hopper):
+    @T.prim_func
+    def main(A: T.Tensor((128, 64), "float16"), B: T.Tensor((64, 64), "float16"), C: T.Tensor((64, 64))):
+        with T.Kernel(1):
+            a, b = T.alloc_shared((128, 64), "float16"), T.alloc_shared((64, 64), "float16")
+            c, full = T.alloc_fragment((64, 64), "float32"), T.alloc_barrier([128] * 2)
+            halves = T.reshape(a, (2, 64, 64))
+            T.copy(B, b)
+            for k in T.unroll(2):
+                T.tma_copy(A[k * 64, 0], a[k * 64 : k * 64 + 64, :], barrier=full[k])
+                T.barrier_arrive(full[k])
+            for k in T.serial(2):
+                T.barrier_wait(full[k], 0)
+                T.gemm(halves[k, :, :], b, c, clear_accum=k == 0)
+            T.copy(c, C)
+
+    a, b, c = integers((128, 64), "float16"), integers((64, 64), "float16", 1), poison((64, 64))
+    hopper.run(main, a, b, c)
+    assert_same(c, product(a[:64] + a[64:], b))
+
+
+@pytest.mark.parametrize("viewed", ["operand", "accumulator"])
+def test_a_gemm_in_the_background_takes_no_view(viewed):
+    @T.prim_func
+    def main(A: T.Tensor((64, 64), "float16")):
+        with T.Kernel(1):
+            a, c = T.alloc_shared((64, 64), "float16"), T.alloc_fragment((64, 64), "float32")
+            b = T.reshape(T.alloc_shared((4096,), "float16"), (64, 64)) if viewed == "operand" else a
+            sums = c if viewed == "operand" else T.reshape(T.alloc_fragment((4096,), "float32"), (64, 64))
+            T.wgmma_gemm(a, b, sums)  # here
+
+    with refused("in the background cannot go through a view"):
+        tilewright.compile(main, target="sm_90a")
+
+
 def double_buffered(pending):
     @T.prim_func
     def main(A: A_TYPE, B: B_TYPE, C: C_TYPE):

@@ -169,6 +169,31 @@ def test_imported_functions_run(anywhere_once):
     assert_same(z, expected)
 
 
+def far_elements(shape, dtype):
+    @T.prim_func
+    def main(X: T.Tensor((64, 64), "int32"), Y: T.Tensor((32,), "int32")):
+        with T.Kernel(1, threads=32):
+            T.import_source("__device__ int far(int* row) { return row[74]; }")
+            S, tx = T.alloc_shared((64, 64), "int32"), T.get_thread_binding()
+            T.copy(X, S)
+            Y[tx] = T.call_extern("int32", "far", T.address_of(T.view(S, shape, dtype)[tx, 0]))
+
+    return main
+
+
+def test_a_function_finds_a_reshaped_tile_in_row_major_order(anywhere_once):
+    if anywhere_once.executor == "sim":
+        pytest.skip("the simulator runs no external function")
+    x, y = integers((64, 64), "int32", 0, -99, 99), np.zeros(32, "int32")
+    anywhere_once.run(far_elements((32, 128), "int32"), x, y, check=False)
+    assert_same(y, x.reshape(32, 128)[:, 74])
+
+
+def test_a_view_of_a_tile_as_another_type_has_no_address():
+    with refused("a view of 'S' as int16 has no address"):
+        far_elements((32, 256), "int16")
+
+
 @T.prim_func
 def halves(H: T.Tensor((64,), "float16"), B: T.Tensor((64,), "bfloat16")):
     with T.Kernel(1, threads=64):

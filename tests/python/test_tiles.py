@@ -94,6 +94,21 @@ def test_copy_from_a_run_time_origin_reads_zeros_outside(backend, origin):
     assert_same(b, np.pad(a, 200)[200 + origin[0] :, 200 + origin[1] :][:16, :32])
 
 
+def test_a_pipelines_scheduling_hints_leave_the_serial_result(hopper):
+    @T.prim_func
+    def main(A: T.Tensor((5, 64)), B: T.Tensor((64,))):
+        with T.Kernel(1):
+            row = T.alloc_shared((64,), "float32")
+            for k in T.Pipelined(5, num_stages=2, order=[1, 0], stage=[0, 1], sync=[], group=[[0], [1]]):
+                T.copy(A[k, :], row)
+                for i in T.Parallel(64):
+                    B[i] = B[i] * 2 + row[i]
+
+    a, b = integers((5, 64), "float32"), np.zeros(64, "float32")
+    hopper.run(main, a, b)
+    assert_same(b, 2.0 ** np.arange(4, -1, -1) @ a)
+
+
 def test_gathers_and_scatters_are_masked_axis_by_axis(backend):
     @T.prim_func
     def main(A: T.Tensor((4, 6), "int32"), Index: T.Tensor((5,), "int32"), B: T.Tensor((5,), "int32")):

@@ -148,6 +148,13 @@ def test_views_that_cannot_be_are_refused():
         def strided(A: T.StridedTensor((4, 6), (8, 1))):
             T.reshape(A, (24,))  # here
 
+    with refused("use uint8 in place of bool"):
+
+        @T.prim_func
+        def flags(A: T.Tensor((4,))):
+            with T.Kernel(1):
+                T.view(T.alloc_shared((4,), "int32"), (16,), "bool")  # here
+
 
 def test_a_wider_view_refuses_a_tensor_that_is_not_aligned_for_it(hopper):
     @T.prim_func
@@ -205,6 +212,20 @@ def test_a_tensors_layout_rearranges_its_memory_in_that_kernel(backend, place, s
     assert_same(back, np.pad(a, ((0, 8), (0, 0), (0, 0))))
 
 
+def test_an_atomic_outside_a_tensor_with_a_layout_returns_zero(backend):
+    @T.prim_func
+    def main(A: T.Tensor((4, 8), "int32"), Old: T.Tensor((5, 8), "int32")):
+        with T.Kernel(1):
+            T.annotate_layout({A: T.Layout((4, 8), lambda i, j: (j // 4, i, j % 4))})
+            for i, j in T.Parallel(5, 8):
+                Old[i, j] = T.atomic_add(A[i, j], 1, return_prev=True)
+
+    a, old = np.arange(1, 33, dtype="int32").reshape(4, 8), poison((5, 8), "int32")
+    expected = np.pad(a.reshape(2, 4, 4).transpose(1, 0, 2).reshape(4, 8), ((0, 1), (0, 0)))
+    backend.run(main, a, old)
+    assert_same(old, expected)
+
+
 def test_a_tensors_layout_must_fill_it():
     with refused("must fill a box of as many elements"):
 
@@ -253,6 +274,23 @@ def test_tensors_at_addresses_keep_their_strides_and_masks(backend):
     total = poison((4, 8))
     backend.run(add_at_addresses, addresses, total)
     assert_same(total, np.pad(sum(arrays).T, ((0, 1), (0, 0))))
+
+
+def test_a_tensor_at_an_address_sees_what_was_stored_under_its_name():
+    square = T.Tensor((64, 64), "float16")
+
+    @T.prim_func
+    def main(A: square, C: square, D: square, address: T.ptr):
+        with T.Kernel(1):
+            a, c = T.alloc_shared((64, 64), "float16"), T.alloc_fragment((64, 64), "float32")
+            T.copy(A, a)
+            T.gemm(a, a, c, clear_accum=True)
+            T.copy(c, C)
+            T.copy(T.make_tensor(address, (64, 64), "float16"), D)
+
+    a, c, d = integers((64, 64), "float16"), poison((64, 64), "float16"), poison((64, 64), "float16")
+    tilewright.compile(main, target="sm_90a", executor="sim")(a, c, d, c.ctypes.data)
+    assert_same(d, product(a, a))
 
 
 def test_the_simulator_refuses_an_address_where_there_is_no_memory():

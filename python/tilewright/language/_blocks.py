@@ -56,8 +56,20 @@ def Parallel(
     return ParallelLoop([to_expr(extent) for extent in extents])
 
 
-def Pipelined(start: Any, stop: Any = None, num_stages: Any = 0, *, annotations: Any = None) -> Loop:
-    """A serial loop with the loads of up to `num_stages` iterations in flight."""
+def Pipelined(
+    start: Any,
+    stop: Any = None,
+    num_stages: Any = 0,
+    order: Any = None,
+    stage: Any = None,
+    sync: Any = None,
+    group: Any = None,
+    annotations: Any = None,
+) -> Loop:
+    """A serial loop with the loads of up to `num_stages` iterations in flight.
+
+    The other keywords are hints, and are ignored.
+    """
     return SerialLoop(start, stop, stages=integer(num_stages, "num_stages"))
 
 
