@@ -153,6 +153,7 @@ class TileViews {
     const ir::Buffer storage = storage_of(view);
     const int count = bits_of(view->dtype) / bits_of(storage->dtype);
     std::vector<ir::Access> parts;
+    parts.reserve(count);
     for (int part = 0; part < count; ++part)
       parts.push_back(
           {storage, ir::coordinates(ir::flat_index(indices, view->shape) * count + part, storage->shape)});
