@@ -162,7 +162,12 @@ class Rotation {
     // A loop of one iteration scopes the first iteration's names.
     ir::Block all{{ir::For{ir::index_variable("first", 1), ir::constant(1),
                            iteration(cast(0, next->type), head_, middle_), true}}};
-    ir::Block steady = iteration(next + 1, in_turn(late, where, context), fenced_middle(late));
+    ir::Block both = head_;
+    append(both, late);
+    const std::optional<Turns> turns = Turns::among(last_.instruction->lanes, where, context);
+    // Groups that take turns hide one another's waits, and lose by the fence.
+    ir::Block steady = turns ? iteration(next + 1, in_turn(std::move(both), *turns), middle_)
+                             : iteration(next + 1, both, fenced_middle(late));
     all.push_back({ir::For{next, loop.extent - 1, std::move(steady), false, loop.stages}, where});
     append(all, late);
     ir::Block out;
@@ -188,16 +193,11 @@ class Rotation {
     has_own_stages_ = last > tail_start && last - tail_start == tail_end - last - 1;
   }
 
-  /// The head and then `late`, which a group of warps issues in its turn.
-  ir::Block in_turn(const ir::Block& late, SourceLocation where, Context& context) const {
-    ir::Block both = head_;
-    append(both, late);
-    if (const std::optional<Turns> turns = Turns::among(last_.instruction->lanes, where, context)) {
-      const auto is_product = [](const ir::Stmt& stmt) { return Product::of(stmt).has_value(); };
-      both.insert(std::ranges::find_if(both, is_product), turns->take);
-      both.push_back(turns->pass);
-    }
-    return both;
+  static ir::Block in_turn(ir::Block products, const Turns& turns) {
+    const auto is_product = [](const ir::Stmt& stmt) { return Product::of(stmt).has_value(); };
+    products.insert(std::ranges::find_if(products, is_product), turns.take);
+    products.push_back(turns.pass);
+    return products;
   }
 
   /// ptxas lifts the wait for a product above all the arithmetic since the last branch. Polling the product's

@@ -109,7 +109,7 @@ def test_warpgroups_take_turns_from_tile_to_tile(hopper, groups):
         out = poison(q.shape, "float16")
         hopper.run(kernel, q, k, v, out)
         assert_same(out, expected_of(q, k, v, 16))
-    assert "turns" in kernel.get_kernel_source()
+    assert ("turns" in kernel.get_kernel_source()) == (groups == 3)
 
 
 def test_persistent_blocks_visit_each_tile_of_a_triangle_once(hopper):
