@@ -17,7 +17,10 @@ class PackedCopy:
                 f"shape is {list(array.shape)}; pad it with a zero"
             )
         self._elements = np.moveaxis(array.view(np.uint8), axis, -1)
-        self._before = self._elements[..., ::2] & 15 | self._elements[..., 1::2] << 4
+        # A byte from np.empty has any high half, and ml_dtypes reads that as part of a float's sign.
+        meanings = np.arange(256, dtype=np.uint8).view(array.dtype).astype(np.float32)
+        codes = meanings.astype(array.dtype).view(np.uint8)[self._elements]
+        self._before = codes[..., ::2] | codes[..., 1::2] << 4
         self._pairs = self._before.copy(order="C")
         self._pairs.flags.writeable = array.flags.writeable
         self.bytes = np.moveaxis(self._pairs, -1, axis)

@@ -145,6 +145,19 @@ def test_numpy_gets_4_bit_results_as_ml_dtypes():
         assert_same(actual, expected)
 
 
+@pytest.mark.parametrize("dtype", [FP4, "int4", "uint4"])
+def test_a_result_does_not_depend_on_the_bytes_that_its_array_held(dtype):
+    @T.prim_func
+    def main(A: T.Tensor((16, 256), dtype), B: T.Tensor((16, 256), dtype)):
+        with T.Kernel(1):
+            T.copy(A, B)
+
+    a = np.arange(16, dtype=np.uint8).repeat(256).reshape(16, 256).view(dtype)
+    b = np.tile(np.arange(256, dtype=np.uint8).repeat(2), (8, 1)).reshape(16, 256).view(dtype)
+    tilewright.compile(main)(a, b)
+    assert_same(b, a)
+
+
 @tilewright.jit
 def widen(q):
     m, n = T.const("m, n")
