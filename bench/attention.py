@@ -22,17 +22,16 @@ def cudnn(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool) -> to
 
 
 def relative_error(inputs: Inputs, causal: bool) -> float:
-    """Of root mean squares, on the last head. The other heads must be as near to cuDNN's as that one is."""
+    """Of root mean squares against float64, on the head where it is largest."""
     q, k, v = inputs
     ours, theirs = ops.attention(q, k, v, causal), cudnn(q, k, v, causal)
     if not torch.equal(ours, ops.attention(q, k, v, causal)):
         raise SystemExit("ops.attention does not repeat its result")
-    apart = (ours.float() - theirs.float()).norm(dim=(2, 3))
-    if not apart.max() <= 2 * apart[-1, -1]:
-        raise SystemExit("ops.attention differs from cuDNN")
-    q, k, v = (x[-1, -1].double() for x in inputs)
-    exact = scaled_dot_product_attention(q, k, v, is_causal=causal)
-    return float((ours[-1, -1] - exact).norm() / (theirs[-1, -1] - exact).norm())
+    ratios = []
+    for *head, our, their in zip(*(x.flatten(0, 1) for x in (q, k, v, ours, theirs)), strict=True):
+        exact = scaled_dot_product_attention(*(x.double() for x in head), is_causal=causal)
+        ratios.append((our - exact).norm() / (their - exact).norm())
+    return float(torch.stack(ratios).max())
 
 
 def measure(shape: tuple[int, ...], causal: bool, dtype: torch.dtype) -> float:

@@ -92,6 +92,30 @@ void pin_after_waits(Context& context) {
   });
 }
 
+/// Any arrival by threads that load from a tile which TMA fills may be the one that frees it.
+void fence_arrivals(Context& context) {
+  std::set<ir::Buffer> filled;
+  ir::walk(std::as_const(context.kernel.body), [&](const ir::Stmt& stmt) {
+    const auto* started = stmt.as<ir::StartCopy>();
+    if (started != nullptr && started->barrier.buffer) filled.insert(started->target.buffer);
+  });
+  std::set<std::pair<int, int>> readers;
+  walk_in_teams(context, context.kernel.body, [&](const ir::Stmt& stmt) {
+    if (std::ranges::any_of(filled, [&](const ir::Buffer& tile) { return reads_into_registers(stmt, tile); }))
+      readers.emplace(context.first_thread, context.first_thread + context.threads);
+  });
+  transform_in_teams(context, context.kernel.body, [&](ir::Stmt&& stmt, ir::Block& out) {
+    const auto* marker = stmt.as<ir::Sync>();
+    const bool arrives = marker != nullptr &&
+                         (marker->kind == SyncKind::BarrierArrive || marker->kind == SyncKind::BarrierExpect);
+    const auto is_here = [&](const std::pair<int, int>& team) {
+      return team.first < context.first_thread + context.threads && context.first_thread < team.second;
+    };
+    if (arrives && std::ranges::any_of(readers, is_here)) out.push_back(sync(SyncKind::AsyncFence));
+    out.push_back(std::move(stmt));
+  });
+}
+
 ir::Block by_tensor_copies(const ir::StartCopy& started, SourceLocation where, Context& context) {
   const ir::Copy copy{started.source, started.target};
   if (const std::string obstacle = tensor_load_obstacle(copy, context); !obstacle.empty())
@@ -162,6 +186,7 @@ void check_own_schedule(Context& context) {
   });
   handovers.finish();
   pin_after_waits(context);
+  fence_arrivals(context);
 }
 
 void start_copies(Context& context) {

@@ -19,6 +19,7 @@ struct Group {
   ir::Buffer empty;
   int64_t bytes = 0;
   bool multicast = false;
+  bool is_read_by_threads = false;
   ir::Block loads;
 };
 
@@ -41,6 +42,8 @@ class RingBuilder {
     Group& group = group_for(prefetch);
     group.bytes += tile->elements() * bytes_of(tile->dtype);
     group.multicast = group.multicast || multicast;
+    ir::walk(loop_.body,
+             [&](const ir::Stmt& stmt) { group.is_read_by_threads |= reads_into_registers(stmt, tile); });
     ir::Region stage = whole(staged);
     stage.origin.front() = stage_;
     stage.extents.front() = 1;
@@ -139,10 +142,11 @@ class RingBuilder {
   Expr previous(const Expr& stage) const { return if_then_else(stage == 0, loop_.stages - 1, stage - 1); }
 
   /// The stage is a Let here: a shared layout would otherwise reduce it modulo the stage count.
-  ir::Stmt release(const Group& group, const Expr& stage, bool after_plain_reads) const {
+  ir::Stmt release(const Group& group, const Expr& stage, bool converges) const {
     const Expr freed = ir::index_variable("freed", loop_.stages);
     ir::Block body{{ir::Let{freed, stage}}};
-    if (after_plain_reads) body.push_back(sync(SyncKind::WarpBarrier));
+    if (group.is_read_by_threads) body.push_back(sync(SyncKind::AsyncFence));
+    if (converges) body.push_back(sync(SyncKind::WarpBarrier));
     const Expr rank = group.multicast ? context_.lane : Expr();
     append_if(body, context_.lane < blocks_sharing(group),
               {sync(SyncKind::BarrierArrive, 0, {group.empty, {freed}}, rank)});

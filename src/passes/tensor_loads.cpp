@@ -94,6 +94,11 @@ std::string tensor_load_obstacle(const ir::Copy& copy, const Context& context) {
   return "";
 }
 
+bool reads_into_registers(const ir::Stmt& stmt, const ir::Buffer& tile) {
+  const auto* gemm = stmt.as<ir::Gemm>();
+  return (gemm == nullptr || !gemm->plan.instruction->asynchronous) && ir::reads(ir::direct_uses(stmt), tile);
+}
+
 bool can_multicast(const ir::Copy& copy, const Context& context) {
   return boxes_of(copy.target, 2, context).rows != 0;
 }

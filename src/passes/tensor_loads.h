@@ -14,4 +14,8 @@ ir::Block tensor_loads(const ir::Copy& copy, const ir::Access& barrier, bool mul
 /// Whether the tile splits evenly between two blocks.
 bool can_multicast(const ir::Copy& copy, const Context& context);
 
+/// Whether threads load from the tile here, rather than wgmma reading it in place. An arrival on an mbarrier
+/// can overtake such loads, so an AsyncFence must come before the one that lets TMA refill the tile.
+bool reads_into_registers(const ir::Stmt& stmt, const ir::Buffer& tile);
+
 }  // namespace tilewright::passes

@@ -81,7 +81,7 @@ def test_what_is_not_a_code_object_is_refused(tmp_path):
 
 
 WAITS = {
-    "gfx942": [r"s_waitcnt vmcnt\(0\)", r"s_waitcnt lgkmcnt\(0\)"],
+    "gfx942": [r"s_waitcnt vmcnt\(0\) lgkmcnt\(0\)", r"s_waitcnt lgkmcnt\(0\)"],
     "gfx1100": [r"s_waitcnt vmcnt\(0\)", r"s_waitcnt lgkmcnt\(0\)"],
     "gfx1201": ["s_wait_loadcnt 0x0", "s_wait_dscnt 0x0", "s_wait_kmcnt 0x0"],
 }

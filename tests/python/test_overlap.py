@@ -132,3 +132,30 @@ def test_persistent_blocks_visit_each_tile_of_a_triangle_once(hopper):
         hopper.run(kernel, a, sums)
         assert_same(sums, np.broadcast_to(a.cumsum(0), sums.shape))
     assert "turn & 1" in kernel.get_kernel_source()
+
+
+def test_a_stage_is_not_refilled_while_loads_from_it_are_under_way(hopper):
+    """Row-major tiles make ldmatrix slow, and on an H100 the arrival that frees a stage would overtake it."""
+    blocks = 500 if hopper.executor == "gpu" else 1
+
+    @T.prim_func
+    def main(
+        A: T.Tensor((64, 1024), "float16"), B: T.Tensor((1024, 64), "float16"), C: T.Tensor((blocks, 64, 64))
+    ):
+        with T.Kernel(blocks, threads=128) as bx:
+            a, b = T.alloc_shared((64, 64), "float16"), T.alloc_shared((64, 64), "float16")
+            c = T.alloc_fragment((64, 64), "float32")
+            T.annotate_layout({tile: T.Layout((64, 64), lambda *at: at) for tile in (a, b)})
+            for k in T.Pipelined(16, num_stages=2):
+                T.copy(A[0, k * 64], a)
+                T.copy(B[k * 64, 0], b)
+                T.gemm(a, b, c, clear_accum=k == 0)
+            T.copy(c, C[bx, :, :])
+
+    kernel = hopper.compile(main)
+    a, b = integers((64, 1024), "float16"), integers((1024, 64), "float16", 1)
+    for _ in range(min(blocks, 20)):
+        c = poison((blocks, 64, 64))
+        hopper.run(kernel, a, b, c)
+        assert_same(c, np.broadcast_to(product(a, b), c.shape))
+    assert "async_fence" in kernel.ir("specialize_warps")

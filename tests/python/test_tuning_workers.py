@@ -17,7 +17,8 @@ from tilewright.autotuner import AutoTuner, _jobs, _sweep
 from tunable import plus_one, shifted, verdicts, ways
 
 SCRIPT = """
-import sys, tilewright, tunable
+import signal, sys, tilewright, tunable
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts by ignoring it.
 print("started", flush=True)
 tuner = tilewright.autotuner.AutoTuner(lambda way: tunable.shifted(way), tunable.ways(*sys.argv[1:]))
 print(tuner.set_compile_args(executor="sim").run().config)

@@ -236,7 +236,7 @@ def use_after_a_write(A, S):
         (lambda A, S: S.__setitem__(0, A[0]), "holds float16x8, so it cannot take a float16x4"),
         (lambda A, S: T.copy(S[0], A), "cannot copy float16x8 to float16x4"),
         (lambda A, S: T.reduce_sum(S, S), "must hold scalars"),
-        (lambda A, S: T.exp(A[0]), "pick a lane"),
+        (lambda A, S: T.if_then_else(A[0][0] > 0, A[0], A[1]), "pick a lane"),
         (write_a_lane_of_a_value, "immutable"),
         (use_after_a_write, "named before line"),
     ],
