@@ -15,6 +15,8 @@ list(FILTER test_sources EXCLUDE REGEX "/runtime/(driver|hip)/[^/]*$")
 tilewright_test(tilewright_tests ${test_sources})
 # The tuner runs it as its worker.
 add_dependencies(tilewright_tests tilewright_command)
+set_source_files_properties(cli/layout_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                            TILEWRIGHT_README_PICTURE="${PROJECT_SOURCE_DIR}/docs/layout.svg")
 
 find_path(TILEWRIGHT_CUDA_INCLUDE cuda.h HINTS $ENV{CUDA_HOME}/include PATHS /usr/local/cuda/include)
 if(TILEWRIGHT_CUDA_INCLUDE)

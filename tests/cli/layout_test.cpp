@@ -175,9 +175,8 @@ TEST(LayoutCommand, EachBoxOfAPictureNamesItsElementsHolder) {
 }
 
 TEST(LayoutCommand, PrintsTheReadmesPicture) {
-  const auto root = std::filesystem::path(__FILE__).parent_path().parent_path().parent_path();
   std::ostringstream committed;
-  committed << std::ifstream(root / "docs/layout.svg").rdbuf();
+  committed << std::ifstream(TILEWRIGHT_README_PICTURE).rdbuf();
   EXPECT_EQ(layout({kMma, "A", "--target", "sm_80", "--svg"}), committed.str());
 }
 
