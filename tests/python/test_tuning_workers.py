@@ -68,8 +68,9 @@ def busy_worker(parent):
     def look():
         for process in filter(str.isdigit, os.listdir("/proc")):
             facts = status(process)
-            if facts and facts[0] == parent and facts[1] > 0.3:
-                return b"_worker.py" in pathlib.Path(f"/proc/{process}/cmdline").read_bytes() and int(process)
+            is_busy = facts and facts[0] == parent and facts[1] > 0.3
+            if is_busy and b"_worker.py" in pathlib.Path(f"/proc/{process}/cmdline").read_bytes():
+                return int(process)
 
     return eventually(look)
 
