@@ -50,6 +50,7 @@ ir::Block issue(const std::vector<EarlyCopy>& copies, const ir::For& loop, const
                 Context& context) {
   if (!is_direct(context)) return issue_group(copies, loop, index, context);
   std::vector<ir::Region> sources;
+  sources.reserve(copies.size());
   for (const EarlyCopy& early : copies) sources.push_back(early.prefetch.copy.source);
   return at_iteration(loop, index, [&](const ir::Substitution& ahead) {
     const Expr stage = ir::substitute(stage_of(loop), ahead);

@@ -16,6 +16,7 @@ struct HeldCopy {
 ir::Block issue(const std::vector<HeldCopy>& copies, const ir::For& loop, const Expr& index,
                 Context& context) {
   std::vector<ir::Region> sources;
+  sources.reserve(copies.size());
   for (const HeldCopy& copy : copies) sources.push_back(copy.load.source);
   return at_iteration(loop, index, [&](const ir::Substitution& ahead) {
     return load_regions(sources, ahead, context, [&](size_t i, const ir::Region& source) -> ir::Stmt {

@@ -143,6 +143,7 @@ class Flattener {
 
   std::vector<Register> values_of(const std::vector<Expr>& list) {
     std::vector<Register> values;
+    values.reserve(list.size());
     for (const Expr& e : list) values.push_back(code_.value(e));
     return values;
   }
