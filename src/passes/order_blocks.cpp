@@ -21,12 +21,14 @@ int64_t default_panel(const Context& context) {
   return int64_t{1} << std::lround(std::log2(std::max(ideal, 1.0)));
 }
 
-/// Whether the producer's trip counts, as in a triangular problem, vary along the grid's first axis.
+/// Whether the producer's trip counts, as in a triangular problem, vary along the grid's first axis. Counts
+/// that are read from a tensor have no known slope, and their program chose the order of its tiles.
 bool has_uneven_rows(const Context& context) {
   bool found = false;
   ir::walk(context.producer, [&](const ir::Stmt& stmt) {
     const auto* loop = stmt.as<ir::For>();
-    found = found || (loop != nullptr && ir::uses(loop->extent, context.kernel.block_indices[0]));
+    found = found || (loop != nullptr && ir::uses(loop->extent, context.kernel.block_indices[0]) &&
+                      ir::uses_in(loop->extent).empty());
   });
   return found;
 }
