@@ -102,6 +102,11 @@ class CudaDialect final : public Dialect {
       case Op::BlockIndex: return fmt::format("i32(blockIdx.{})", "xyz"[e->bits]);
       case Op::GridSize: return fmt::format("i32(gridDim.{})", "xyz"[e->bits]);
       case Op::ClusterRank: return fmt::format("i32(blockIdx.x % {})", cluster_);
+      case Op::Elected:
+        return prelude_.function(prelude_.type(DType::Int32), "tw_elected", "", R"(i32 one;
+asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.s32 %0, 1, 0, p; }" : "=r"(one));
+return one;)") +
+               "()";
       default: internal_error("an intrinsic has no CUDA spelling");
     }
   }

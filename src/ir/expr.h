@@ -114,6 +114,8 @@ enum class Op : std::uint8_t {
   GridSize,
   /// The block's place in its cluster. Clusters run along the grid's first axis.
   ClusterRank,
+  /// 1 in one lane of the warp, and 0 in the rest. The whole warp takes part.
+  Elected,
 };
 
 /// Inclusive. The limits of int64_t mean unbounded.

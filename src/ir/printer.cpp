@@ -56,6 +56,7 @@ Spelling spelling_of(const Expr& e) {
     case Op::BlockIndex: return {"block_index"};
     case Op::GridSize: return {"grid_size"};
     case Op::ClusterRank: return {"cluster_rank"};
+    case Op::Elected: return {"elected"};
     default: return {};
   }
 }

@@ -322,7 +322,8 @@ enum class SyncKind {
   /// Barrier `count` of the block, for `value` threads; for all of them if `value` is undefined.
   BlockBarrier,
   WarpBarrier,
-  /// Every thread of the cluster. If `count` is 1 it orders only the mbarriers' lives, which is cheaper.
+  /// Every thread of the cluster. If `count` is 1 it orders only what a BarrierInitFence has published, which
+  /// is cheaper.
   ClusterBarrier,
   /// Each Commit closes the thread's group of Moves, Mmas or TensorCopy stores. Each Wait returns once at
   /// most

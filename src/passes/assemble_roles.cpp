@@ -79,6 +79,14 @@ void confine_barriers(ir::Block& consumers, const Context& context) {
   });
 }
 
+ir::Block warm_up(Context& context) {
+  if (!context.kernel.starts_early || context.warm_up.empty()) return {};
+  ir::Block first_tile = context.tile_bindings;
+  append(first_tile, std::move(context.warm_up));
+  if (context.tile_loop) ir::substitute(first_tile, {{context.tile_loop->variable, ir::constant(0)}});
+  return {step("warm the cache", std::move(first_tile), context.kernel.where)};
+}
+
 void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
   ir::Kernel& kernel = context.kernel;
   const int lanes = context.target.lanes;
@@ -88,7 +96,9 @@ void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
       context.producer, ir::hardware_index(Op::ThreadIndex, context.target.max_threads) - (threads + lanes));
   kernel.threads = threads + (registers ? kWarpsPerGroup : (gathers.empty() ? 1 : 1 + kGatherWarps)) * lanes;
   const Expr warp = ir::variable("any_warp", DType::Int32, {0, kernel.threads / lanes - 1});
-  const Expr is_producer = warp == threads / lanes && context.lane == 0;
+  // Unless an election shows that one lane runs it, ptxas wraps each TMA instruction in a loop over the
+  // lanes.
+  const Expr is_producer = warp == threads / lanes && ir::hardware_index(Op::Elected, 2) == 1;
   out.push_back({ir::Let{warp, ir::hardware_index(Op::WarpIndex, kernel.threads / lanes)}});
 
   ir::Block setup;
@@ -99,13 +109,6 @@ void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
   // ptxas may spill a lane index that is first used before the registers are handed over.
   const Expr sets_up = ir::hardware_index(Op::ThreadIndex, kernel.threads) == threads;
   append_if(out, sets_up, std::move(setup));
-  if (kernel.starts_early && !context.warm_up.empty()) {
-    ir::Block first_tile = context.tile_bindings;
-    append(first_tile, std::move(context.warm_up));
-    if (context.tile_loop) ir::substitute(first_tile, {{context.tile_loop->variable, ir::constant(0)}});
-    append_if(out, warp < context.threads / lanes,
-              {step("warm the cache", std::move(first_tile), kernel.where)});
-  }
   out.push_back(kernel.cluster > 1 ? sync(SyncKind::ClusterBarrier, 1) : sync(SyncKind::BlockBarrier));
 
   confine_barriers(consumers, context);
@@ -115,9 +118,10 @@ void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
     roles.then_body.push_back(sync(SyncKind::ReleaseRegisters, registers->first));
     roles.else_body.push_back(sync(SyncKind::AcquireRegisters, registers->second));
   }
+  ir::Block loads = for_each_tile(std::exchange(context.producer, {}), context);
+  append(loads, std::move(context.producer_teardown));
   ir::Block producer;
-  append_if(producer, is_producer,
-            {step("producer", for_each_tile(std::exchange(context.producer, {}), context), kernel.where)});
+  append_if(producer, is_producer, {step("producer", std::move(loads), kernel.where)});
   if (!gathers.empty()) {
     gathers = for_each_tile(std::move(gathers), context);
     append(gathers, {sync(SyncKind::CopyCommit), sync(SyncKind::CopyWait, 0)});
@@ -128,11 +132,10 @@ void add_producer(ir::Block consumers, ir::Block& out, Context& context) {
     roles.else_body.push_back({ir::Let{context.set, warp / (context.threads / lanes)}});
   roles.else_body.push_back(
       {ir::Let{context.warp, context.set.defined() ? warp % (context.threads / lanes) : warp}});
+  // The consumers have time for this while they wait for the first stage. The producer has none.
+  append_if(roles.else_body, context.set.defined() ? context.set == 0 : Expr(true), warm_up(context));
   append(roles.else_body, std::move(consumers));
   out.push_back({std::move(roles)});
-  // A block's barriers must outlive its partner's last arrival on them.
-  if (tiles_to_a_cluster(context) > 1)
-    append(out, {sync(SyncKind::WarpBarrier), sync(SyncKind::ClusterBarrier, 1)});
 }
 
 /// Unasked, only kernels with barriers and descriptors to set up gain by it.

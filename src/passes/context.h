@@ -90,7 +90,9 @@ struct Context {
   ir::Block barrier_setup;
   ir::Block thread_setup;
   ir::Block teardown;
-  /// Run for the first tile alone, while the barriers are set up.
+  /// Run by the producer after its last tile.
+  ir::Block producer_teardown;
+  /// Run by the consumers for the first tile alone, while they wait for its first stage.
   ir::Block warm_up;
   /// Bindings of the block indices, and the loop over tiles if the kernel is persistent.
   ir::Block tile_bindings;

@@ -94,7 +94,8 @@ class Flattener {
 
 void flatten_accesses(Context& context) {
   const Flattener flattener(context);
-  for (ir::Block* block : {&context.kernel.body, &context.producer, &context.barrier_setup, &context.warm_up})
+  for (ir::Block* block : {&context.kernel.body, &context.producer, &context.producer_teardown,
+                           &context.barrier_setup, &context.warm_up})
     flattener.flatten(*block);
 }
 

@@ -66,6 +66,7 @@ class RingBuilder {
 
   StageRing finish() {
     set_up();
+    await_last_releases();
     StageRing ring{producer_body(), clear_beyond_edges(ragged_, loop_, coming_stage(), where_, context_), {}};
     ir::Gemm* running = overlappable_gemm();
     ir::Block body = read_position();
@@ -153,6 +154,25 @@ class RingBuilder {
     if (!counts_on()) context_.thread_setup.push_back({ir::Store{{next_phase_, {0}}, ir::constant(0)}});
   }
 
+  /// An arrival at a block that has exited is a fault, and a relaxed cluster barrier can overtake one.
+  void await_last_releases() {
+    if (std::ranges::none_of(groups_, &Group::multicast)) return;
+    ir::Block body = read_position();
+    for (const Group& group : groups_) {
+      if (group.multicast) body.push_back(await_release(group));
+    }
+    append(body, advance());
+    context_.producer_teardown.push_back(
+        step("outlive the other blocks' releases",
+             repeated(
+                 "lap", loop_.stages, [&](const Expr&) { return body; }, /*unrolled=*/false),
+             where_));
+  }
+
+  ir::Stmt await_release(const Group& group) const {
+    return sync(SyncKind::BarrierWait, 0, {group.empty, {stage_}}, phase_ ^ 1);
+  }
+
   /// Whether `next_stage_` counts on without end, and holds the phase in the bit above the stage's. ptxas
   /// keeps such a count in the uniform registers from which wgmma takes its descriptors.
   bool counts_on() const { return is_power_of_two(loop_.stages); }
@@ -194,7 +214,7 @@ class RingBuilder {
     std::ranges::stable_sort(groups_, {}, &Group::first_reader);
     ir::Block body = read_position();
     for (const Group& group : groups_) {
-      const ir::Stmt wait = sync(SyncKind::BarrierWait, 0, {group.empty, {stage_}}, phase_ ^ 1);
+      const ir::Stmt wait = await_release(group);
       if (!group.gathered.empty())
         body.push_back(gather(group.gathered, wait, {group.full, {stage_}}, where_, context_));
       if (group.loads.empty()) continue;

@@ -13,6 +13,8 @@ constexpr int64_t kLineBytes = 128;
 /// About what memory delivers to a block between one kernel's last load and the next one's first.
 constexpr int64_t kWarmedBytes = 128 << 10;
 constexpr int64_t kMostSteps = 8;
+/// Further readers start in later waves.
+constexpr int kMostReaders = 16;
 
 /// Asking twice for a line costs as much as loading it, so a tile's readers divide its rows. Returns this
 /// block's place among them, and their count.
@@ -34,7 +36,7 @@ ir::Block warm(const ir::Region& source, const Expr& iteration, const Expr& iter
   const auto one_line = [&, reader = reader, readers = readers](const Expr& turn) {
     const Expr index = turn * context.threads + ir::hardware_index(ir::Op::ThreadIndex, context.threads);
     const Expr step_index = index / lines % steps;
-    const Expr row = index / lines / steps * readers + reader;
+    const Expr row = index / lines / steps * min(readers, kMostReaders) + reader;
     std::vector<Expr> indices = source.origin;
     for (Expr& e : indices) e = ir::substitute(e, {{iteration, cast(step_index, iteration->type)}});
     indices[rows] = indices[rows] + row;
@@ -44,7 +46,11 @@ ir::Block warm(const ir::Region& source, const Expr& iteration, const Expr& iter
               {sync(ir::SyncKind::PrefetchLine, 0, {source.buffer, std::move(indices)})});
     return out;
   };
-  return repeated("turn", ceil_div(source.extents[rows] * steps * lines, context.threads), one_line, false);
+  ir::Block out;
+  append_if(
+      out, reader < kMostReaders,
+      repeated("turn", ceil_div(source.extents[rows] * steps * lines, context.threads), one_line, false));
+  return out;
 }
 
 }  // namespace
@@ -60,11 +66,12 @@ ir::Block warm_cache(const std::vector<ir::Copy>& copies, const Expr& iteration,
   const int64_t steps = std::min(ceil_div(kWarmedBytes, bytes), kMostSteps);
   ir::Block out;
   for (const ir::Copy& copy : copies) {
-    // A tile that many blocks read is soon in the cache anyway, and asking for it only delays the start.
+    if (row_axis(copy.source) < 0 || std::ranges::any_of(copy.source.origin, is_loaded)) continue;
+    // The rest of a tile that many blocks read is soon in the cache anyway.
     const Expr streamed = is_streamed(copy, iteration, context);
-    if (streamed.defined() && row_axis(copy.source) >= 0 &&
-        std::ranges::none_of(copy.source.origin, is_loaded))
-      append_if(out, streamed, warm(copy.source, iteration, iterations, steps, context));
+    const Expr wanted = streamed.defined() ? if_then_else(streamed, steps, 1) : Expr(1);
+    append(out,
+           warm(copy.source, iteration, min(iterations, wanted), streamed.defined() ? steps : 1, context));
   }
   return out;
 }

@@ -11,7 +11,7 @@ bool Scope::varies(const Expr& e) const {
   return ir::contains(e, [&](const Expr& part) {
     if (part->op == Op::Variable) return varying_variables.contains(part->bits);
     if (part->op == Op::Load) return varying_arrays.contains(part->buffer);
-    return part->op == Op::LaneIndex || part->op == Op::ThreadIndex;
+    return part->op == Op::LaneIndex || part->op == Op::ThreadIndex || part->op == Op::Elected;
   });
 }
 

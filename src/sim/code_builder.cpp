@@ -236,6 +236,7 @@ Register CodeBuilder::flatten(const Expr& e) {
     case Op::LaneIndex: return code_.position.lane;
     case Op::WarpIndex: return code_.position.warp;
     case Op::ClusterRank: return code_.position.rank;
+    case Op::Elected: return flatten(cast(ir::hardware_index(Op::LaneIndex, INT32_MAX) == 0, DType::Int32));
     case Op::BlockIndex: return code_.position.block.at(e->bits);
     case Op::GridSize: return constant(launch_.grid.at(e->bits));
     case Op::Load: return load(e);

@@ -331,6 +331,12 @@ void RaceDetector::arrive(const Warp& warp, const Block& owner, Signal& signal) 
   advance(signal.heard, warp.id, view.now++);
 }
 
+void RaceDetector::arrive_relaxed(const Warp& warp, Signal& signal) {
+  advance(signal.heard, warp.id, views_[warp.id].published);
+}
+
+void RaceDetector::publish(const Warp& warp) { views_[warp.id].published = views_[warp.id].now++; }
+
 void RaceDetector::acquire(const Warp& warp, const Signal& signal) { merge(views_[warp.id].signal, signal); }
 
 void RaceDetector::converge(const Warp& warp) {

@@ -71,6 +71,9 @@ class RaceDetector {
 
   /// `owner` is the block that holds the barrier.
   void arrive(const Warp& warp, const Block& owner, Signal& signal);
+  /// Passes on only what the warp did before it last published its mbarriers.
+  void arrive_relaxed(const Warp& warp, Signal& signal);
+  void publish(const Warp& warp);
   void acquire(const Warp& warp, const Signal& signal);
   /// A warp barrier.
   void converge(const Warp& warp);
@@ -116,6 +119,7 @@ class RaceDetector {
     Signal signal;
     /// The warp's time. Its own entry in `signal` is what all of its lanes have heard.
     int64_t now = 1;
+    int64_t published = 0;
   };
 
   Access access_by(const Warp& warp, Mask lanes, const Bytes& bytes, Ticket ticket) const;

@@ -20,14 +20,15 @@ void require_converged(const Warp& warp, std::string_view barrier) {
 }
 
 /// As in the hardware, a warp counts in full even if it lacks some lanes.
-bool meet(Warp& warp, Meeting& meeting, int64_t threads) {
+bool meet(Warp& warp, Meeting& meeting, int64_t threads, bool relaxed = false) {
   RaceDetector* const detector = warp.cluster().detector;
   if (!warp.meeting) {
     if (meeting.arrived != 0 && meeting.expected != threads) {
       fault(warp, warp.active, "expects {} threads at this barrier, but those already there expect {}",
             threads, meeting.expected);
     }
-    if (detector != nullptr) detector->arrive(warp, *warp.block, meeting.arriving);
+    if (detector != nullptr && relaxed) detector->arrive_relaxed(warp, meeting.arriving);
+    if (detector != nullptr && !relaxed) detector->arrive(warp, *warp.block, meeting.arriving);
     warp.meeting = meeting.generation;
     meeting.expected = threads;
     meeting.arrived += warp.cluster().target.lanes;
@@ -60,9 +61,9 @@ bool block_barrier(Warp& warp, const ir::Sync& sync) {
   return meet(warp, warp.block->barriers.at(sync.count), threads);
 }
 
-bool cluster_barrier(Warp& warp) {
+bool cluster_barrier(Warp& warp, bool relaxed) {
   require_converged(warp, "cluster");
-  return meet(warp, warp.cluster().barrier, block_threads(warp) * warp.cluster().kernel.cluster);
+  return meet(warp, warp.cluster().barrier, block_threads(warp) * warp.cluster().kernel.cluster, relaxed);
 }
 
 bool hand_over_registers(Warp& warp, const ir::Sync& sync) {
@@ -110,7 +111,7 @@ bool sync(Warp& warp) {
   RaceDetector* const detector = warp.cluster().detector;
   switch (sync.kind) {
     case SyncKind::BlockBarrier: return block_barrier(warp, sync);
-    case SyncKind::ClusterBarrier: return cluster_barrier(warp);
+    case SyncKind::ClusterBarrier: return cluster_barrier(warp, /*relaxed=*/sync.count == 1);
     case SyncKind::MmaWait: return wait_for_mmas(warp, sync.count);
     case SyncKind::BarrierWait: return wait_for_phase(warp);
     case SyncKind::ReleaseRegisters:
@@ -141,6 +142,8 @@ bool sync(Warp& warp) {
       arrive(warp, 0, /*remote=*/false);
       break;
     case SyncKind::BarrierInitFence:
+      if (detector != nullptr) detector->publish(warp);
+      break;
     case SyncKind::PinRegisters:
     case SyncKind::AwaitTurn:
     case SyncKind::PrefetchLine:

@@ -104,7 +104,8 @@ TEST(SimLoweredGemm, PersistentClustersWithAProducerWarp) {
   LoweredGemm gemm("sm_90a", {.warp_specialize = true, .persistent = true, .cluster = 2});
   gemm.expect_clean_product();
   gemm.expect_faults_without({ClusterBarrier, MmaFence, MmaCommit, MmaWait, StoreCommit, StoreWait,
-                              AsyncFence, BarrierInit, BarrierArrive, BarrierExpect, BarrierWait});
+                              AsyncFence, BarrierInit, BarrierInitFence, BarrierArrive, BarrierExpect,
+                              BarrierWait});
 }
 
 }  // namespace

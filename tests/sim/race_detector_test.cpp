@@ -91,5 +91,17 @@ TEST_F(SimRaces, AnMbarrierMustBePublishedAndItsBlockKeptAlive) {
   EXPECT_NO_THROW(k.run({init(ready, 1), sync(ClusterBarrier), signal, sync(ClusterBarrier)}));
 }
 
+TEST_F(SimRaces, ARelaxedClusterBarrierOrdersOnlyFencedInitialisations) {
+  const ir::Access ready = at(k.shared("ready", UInt64, 1));
+  k.cluster(2);
+  const Stmt relaxed = sync(ClusterBarrier, 1);
+  const Stmt fence = sync(BarrierInitFence);
+  const Stmt signal = when(rank() == 1 && thread() == 95, {arrive(ready, 0)});
+  const Stmt stay = when(rank() == 0, {await(ready, 0)});
+  EXPECT_NO_THROW(k.run({init(ready, 1), fence, relaxed, signal, stay}));
+  EXPECT_TRUE(k.faults({init(ready, 1), relaxed, signal, stay}, {"ready[0]", "race"}));
+  EXPECT_TRUE(k.faults({init(ready, 1), fence, relaxed, signal, relaxed}, {"may have exited"}));
+}
+
 }  // namespace
 }  // namespace tilewright::sim::testing
