@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "passes/order_blocks.h"
 #include "passes/teams.h"
 #include "support/integers.h"
 
@@ -12,71 +13,102 @@ namespace tilewright::ops {
 namespace {
 
 constexpr int kLineBytes = InPlaceProduct::kLineBytes;
+constexpr int kSectorBytes = 32;
 constexpr int kGroupRows = InPlaceProduct::kGroupRows;
 
-// All are fitted, for the order that they give, to Hopper's times for hundreds of configurations.
-// Cycles in a step, which is one line of K:
-constexpr double kPerSum = 0.031;
-constexpr double kPerSharedLine = 1.37;
-constexpr double kPerHiddenSharedLine = 0.0531;
-constexpr double kPerRequestedLine = 0.404;
-constexpr double kPerReceivedLine = 1.29;
-constexpr double kPerCachedLine = 0.0294;
-constexpr double kPerMemoryLine = 0.0559;
-constexpr double kLoadLatency = 706;
+// All are fitted together, as docs/performance.md describes, so none is a measurement by itself.
+// Cycles in a step, which is one line of K. The card slows its clock for whatever draws power, so even
+// loads that the arithmetic hides add to it.
+constexpr double kPerSum = 0.0251;
+constexpr double kPerSharedLine = 0.948;
+constexpr double kPerHiddenSharedLine = 0.153;
+constexpr double kPerHiddenRequestedLine = 0.0798;
+constexpr double kPerHiddenMemoryLine = 0.0155;
+constexpr double kPerStraddledLine = 1.44;
+constexpr double kPerCachedLine = 2.8;
+constexpr double kPerMemoryLine = 0.0592;
+constexpr double kMemoryLatency = 957;
+// The producer's cycles in a stage:
+constexpr double kPerStage = 124;
+constexpr double kPerBox = 76.3;
 // Cycles in a tile or a launch:
-constexpr double kPerLaunch = 2850;
-constexpr double kToFormClusters = 477;
-constexpr double kPerTile = 25.5;
-constexpr double kPerStoredByte = 0.015;
-constexpr double kPerTurnedByte = 0.0176;
-constexpr double kToSplit = 338;
-constexpr double kPerSplitByte = 0.058;
-constexpr double kToStream = 5950;
-constexpr double kPerStreamedByte = 0.0663;
+constexpr double kPerLaunch = 2450;
+/// On half of the multiprocessors, the next kernel sets up beside this one.
+constexpr double kSavedOnHalfTheCard = 372;
+constexpr double kPerClusterBlock = 62.6;
+constexpr double kPerStoredByte = 0.0278;
+constexpr double kPerTurnedByte = 0.0205;
+constexpr double kToSplit = 707;
+constexpr double kPerSplitByte = 0.0416;
+constexpr double kToStream = 1120;
+constexpr double kPerStreamedByte = 0.082;
 // Surcharges:
-constexpr double kForLoneGroup = 0.457;
-constexpr double kForPingPong = 0.0737;
-constexpr double kForWaitingTogether = 0.012;
-constexpr double kForStraddledLine = 5.02;
-constexpr double kForExtraBox = 0.366;
-constexpr double kForExposedStores = 0.129;
+constexpr double kForLoneGroup = 0.0563;
+constexpr double kForPingPong = 0.233;
+constexpr double kForDeepStages = 0.241;
+constexpr double kForShortRuns = 0.0364;
+constexpr double kForWaitingTogether = 0.00235;
+constexpr double kForCrowding = 0.215;
+constexpr double kForStraddledSector = 0.976;
+constexpr double kForExtraBox = 0.235;
+constexpr double kForExposedStores = 0.303;
 /// The share of a step's arithmetic time that goes as the other multiprocessors fall idle.
-constexpr double kIdleRelief = 0.344;
+constexpr double kIdleRelief = 0.292;
+/// How far multiplying padding counts as idle.
+constexpr double kPaddingRelief = 0.462;
+/// The share of the cache's time that is counted as memory's, if an operand has one reader or two.
+constexpr double kReliefForOneReader = 0.561;
+constexpr double kReliefForTwoReaders = 0.275;
 /// The cache serves n blocks that want one line for the price of n to the power of one less this.
-constexpr double kMergingExponent = 0.381;
-constexpr double kMostMerged = 16;
-constexpr double kSharpness = 16;
+constexpr double kLeftMerging = 0.144;
+constexpr double kRightMerging = 0.177;
+/// Powers of the share of the multiprocessors that run: few have the cache to themselves, and cannot keep
+/// memory busy.
+constexpr double kCacheContention = 0.438;
+constexpr double kMemoryStarving = 0.213;
+constexpr double kSharpness = 9.85;
 /// Blocks that are at different places in K miss the cache this often, if the operands dwarf it.
-constexpr double kMostMissed = 0.593;
-constexpr double kCacheBytes = 3.81e7;
+constexpr double kMostMissed = 0.587;
+constexpr double kCacheBytes = 4.28e7;
 /// Waves after the first load their lines out of step with one another, and some more than once.
-constexpr double kForLaterWaves = 1.91;
+constexpr double kForLaterWaves = 1.36;
+
 /// Beside the sums and the last tile's results, which take half as many.
 constexpr int kWorkingRegisters = 24;
 constexpr double kLeastPingPongWaves = 4;
+/// An operand with no more readers is streamed from memory.
+constexpr double kFewReaders = 2;
 
 /// How the tiles cover one operand. `sharers` blocks load each of its tiles between them.
 struct Cover {
   Cover(const InPlaceProduct::Operand& operand, int block, int sharers)
-      : extent(static_cast<double>(operand.extent)),
+      : sharers(sharers),
+        extent(static_cast<double>(operand.extent)),
         tiles(std::max(std::ceil(extent / block), 1.0)),
+        filled(extent / tiles / block),
         received(std::min<double>(extent, block)),
-        mean_share(extent / tiles / sharers) {
-    const double straddling = 1 - static_cast<double>(std::gcd(operand.row_bytes, kLineBytes)) / kLineBytes;
-    requested = std::min(received, 1.0 * block / sharers) * (1 + kForStraddledLine * straddling);
+        mean_share(extent / tiles / sharers),
+        requested(std::min(extent, 1.0 * block / sharers)),
+        straddled(operand.row_bytes % kLineBytes == 0 ? 0 : requested) {
+    if (operand.row_bytes % kSectorBytes != 0) straddled *= 1 + kForStraddledSector;
   }
 
-  double cached_lines(double readers) const {
-    return mean_share * std::pow(std::min(readers, kMostMerged), -kMergingExponent);
+  /// Requests that carry a multicast or a cache policy are not merged with other blocks'.
+  double cached_lines(double readers, double readers_at_once, double merging) const {
+    return mean_share * (sharers > 1 || readers <= kFewReaders ? 1 : std::pow(readers_at_once, -merging));
   }
 
+  int boxes(int lines_in_stage) const { return std::max(lines_in_stage / sharers, 1); }
+
+  int sharers;
   double extent;
   double tiles;
+  double filled;
   // Lines in a block's step.
   double received;
   double mean_share;
   double requested;
+  double straddled;
 };
 
 class Model {
@@ -100,13 +132,17 @@ class Model {
 
   double cycles() const {
     if (config_.ping_pong && waves_ < kLeastPingPongWaves) return std::numeric_limits<double>::infinity();
-    const double start = kPerLaunch + (config_.cluster > 1 ? kToFormClusters : 0);
-    if (config_.stream_k) return start + streamed();
-    const double last = blocks_ - (waves_ - 1) * wave_;
-    return start + (waves_ - 1) * (loop(wave_) + between_tiles()) + loop(last) + finish();
+    if (config_.stream_k) return start() + streamed();
+    const double earlier = waves_ > 1 ? (waves_ - 1) * (loop(wave_) + between_tiles()) : 0;
+    return start() + earlier + loop(blocks_ - (waves_ - 1) * wave_) + finish();
   }
 
  private:
+  double start() const {
+    return kPerLaunch + (config_.cluster > 1 ? kPerClusterBlock * cluster_blocks() : 0) -
+           (2 * blocks_ <= wave_ ? kSavedOnHalfTheCard : 0);
+  }
+
   double streamed() const {
     const double tiles = blocks_ / wave_;
     const double whole = std::max(waves_ - 2, 0.0);
@@ -122,13 +158,33 @@ class Model {
   int cluster_blocks() const { return config_.cluster * config_.split_k; }
   int sums() const { return config_.block_m * config_.block_n; }
   double sum_bytes() const { return 4.0 * sums(); }
+  double fewest_readers() const { return std::min(clusters_down_, clusters_across_); }
 
-  double arithmetic() const {
+  /// `load` is the share of the multiprocessors that run.
+  double arithmetic(double load, double from_memory) const {
     const int shared_lines = config_.block_m / kGroupRows * (kGroupRows + config_.block_n);
     const double lone = config_.threads == InPlaceProduct::kGroupThreads ? kForLoneGroup : 0;
+    const double surcharge =
+        (config_.ping_pong ? kForPingPong : lone) + kForDeepStages * (lines_in_stage_ - 1);
     const double busy =
         std::max(sums() * kPerSum, shared_lines * kPerSharedLine) + shared_lines * kPerHiddenSharedLine;
-    return busy * (1 + (config_.ping_pong ? kForPingPong : lone)) + promotion_;
+    const double useful = load * (1 - kPaddingRelief * (1 - left_.filled * right_.filled));
+    const double hidden =
+        (left_.requested + right_.requested) * kPerHiddenRequestedLine + from_memory * kPerHiddenMemoryLine;
+    return ((busy * (1 + surcharge) + promotion_) * (1 - kIdleRelief * (1 - useful)) + hidden) *
+           (config_.cluster > 1 ? 1 + kForWaitingTogether : 1);
+  }
+
+  double cached_lines() const {
+    const int64_t panel = passes::ideal_panel(config_.block_n, config_.block_m, target_);
+    const double down = std::min(clusters_down_, static_cast<double>(ceil_div(panel, height_)));
+    const double across = std::clamp(wave_ / cluster_blocks() / down, 1.0, clusters_across_);
+    const double relief = fewest_readers() > kFewReaders
+                              ? 0
+                              : (fewest_readers() > 1 ? kReliefForTwoReaders : kReliefForOneReader);
+    return (left_.cached_lines(clusters_across_, across, kLeftMerging) +
+            right_.cached_lines(clusters_down_, down, kRightMerging)) *
+           (1 - relief) * (cluster_blocks() > 1 ? 1 + kForCrowding : 1);
   }
 
   double memory_lines(double running) const {
@@ -137,24 +193,35 @@ class Model {
     return std::max(all * running / blocks_, waves_ > 1 ? kForLaterWaves * touched : 0);
   }
 
-  /// One tile's, or one share's, while `running` blocks do the same.
-  double loop(double running, double missed_lines = 0) const {
-    const double cached = left_.cached_lines(clusters_across_) + right_.cached_lines(clusters_down_);
+  double loading(double load, double from_memory) const {
     double squares = 0;
     for (const double limit :
-         {(left_.requested + right_.requested) * kPerRequestedLine,
-          (left_.received + right_.received) * kPerReceivedLine, running * cached * kPerCachedLine,
-          std::max(memory_lines(running), missed_lines) * kPerMemoryLine,
-          kLoadLatency / ((config_.stages - 1) * lines_in_stage_)}) {
+         {cached_lines() * kPerCachedLine * std::pow(load, kCacheContention),
+          (left_.straddled + right_.straddled) * kPerStraddledLine,
+          from_memory * kPerMemoryLine * std::pow(load, -kMemoryStarving) *
+              (1 + kForShortRuns / lines_in_stage_),
+          fewest_readers() > kFewReaders ? 0 : kMemoryLatency / ((config_.stages - 1) * lines_in_stage_)}) {
       squares += limit * limit;
     }
-    const double busy = arithmetic() * (1 - kIdleRelief * (1 - running / target_.multiprocessors)) *
-                        (config_.cluster > 1 ? 1 + kForWaitingTogether : 1);
-    // Loads hide behind arithmetic almost wholly, unless the two take nearly as long.
-    const double step = busy * std::pow(1 + std::pow(std::sqrt(squares) / busy, kSharpness), 1 / kSharpness);
+    return std::sqrt(squares);
+  }
+
+  double issuing() const {
+    return (kPerStage + kPerBox * (left_.boxes(lines_in_stage_) + right_.boxes(lines_in_stage_))) /
+           lines_in_stage_;
+  }
+
+  /// One tile's, or one share's, while `running` blocks do the same.
+  double loop(double running, double missed_lines = 0) const {
+    const double load = running / target_.multiprocessors;
+    const double from_memory = std::max(memory_lines(running), missed_lines);
+    // The longest of these hides the others almost wholly, unless they take nearly as long.
+    double powers = 0;
+    for (const double part : {arithmetic(load, from_memory), loading(load, from_memory), issuing()})
+      powers += std::pow(part, kSharpness);
     const int64_t stages = ceil_div(product_.depth_bytes, int64_t{kLineBytes} * lines_in_stage_);
     const auto steps = static_cast<double>(ceil_div(stages, config_.split_k) * lines_in_stage_);
-    return steps * step;
+    return steps * std::pow(powers, 1 / kSharpness);
   }
 
   /// Results leave in boxes whose width is a power of two that divides the tile's.
@@ -175,10 +242,10 @@ class Model {
   double between_tiles() const {
     if (config_.ping_pong) return 0;
     // Blocks that split a loop are not persistent.
-    if (config_.split_k > 1) return kPerLaunch + finish();
+    if (config_.split_k > 1) return start() + finish();
     const bool defers = sums() / config_.threads * 3 / 2 + kWorkingRegisters <=
                         passes::consumer_registers(config_.threads, target_);
-    return kPerTile + store() * (defers ? 1 : 1 + kForExposedStores);
+    return store() * (defers ? 1 : 1 + kForExposedStores);
   }
 
   const InPlaceProduct& product_;

@@ -22,6 +22,9 @@ constexpr int kGroupThreads = InPlaceProduct::kGroupThreads;
 constexpr int kWidest = 256;
 constexpr int kLeastStages = 4;
 constexpr int kMostStages = 8;
+constexpr int kMostSmallStages = 12;
+constexpr int kMostSmallRows = 160;
+constexpr int kMostDeepRows = 192;
 constexpr int kMostSums = 160;
 constexpr int kWorkingRegisters = 56;
 constexpr int kBarrierBytes = 1024;
@@ -39,24 +42,27 @@ bool is_read_in_place(DType type, const InPlaceProduct::Operand& operand, const 
          });
 }
 
-/// Nothing if the tile does not fit.
-std::optional<MatmulConfig> complete(const InPlaceProduct& product, int block_m, int block_n,
+/// A stage has `lines` of K. Nothing if the tile does not fit.
+std::optional<MatmulConfig> complete(const InPlaceProduct& product, int block_m, int block_n, int lines,
                                      const arch::Target& target) {
   const int groups = block_m / kGroupRows;
   const int threads = (groups > 3 ? groups / 2 : groups) * kGroupThreads;
   const int sums = block_m * block_n / threads;
   if (sums > std::min(kMostSums, passes::consumer_registers(threads, target) - kWorkingRegisters))
     return std::nullopt;
-  // A small tile would spend too much of a shallow stage on its barriers.
-  const int row_bytes = block_m + block_n <= 3 * kGroupRows ? 2 * kLineBytes : kLineBytes;
+  const int rows = block_m + block_n;
+  if (lines > 1 && rows > kMostDeepRows) return std::nullopt;
+  const int most_stages = lines == 1 && rows <= kMostSmallRows ? kMostSmallStages : kMostStages;
+  const int row_bytes = lines * kLineBytes;
+  // Two such blocks would crowd onto one multiprocessor while others stood idle.
+  if (2 * most_stages * rows * row_bytes <= target.shared_bytes_per_block) return std::nullopt;
   for (const int bytes_per_warp : {kStagingBytesPerWarp, kStagingBytesPerWarp / 2}) {
     const int staging =
         std::min(block_m * block_n * product.result_bytes, threads / target.lanes * bytes_per_warp);
-    const int stages =
-        (target.shared_bytes_per_block - staging - kBarrierBytes) / ((block_m + block_n) * row_bytes);
+    const int stages = (target.shared_bytes_per_block - staging - kBarrierBytes) / (rows * row_bytes);
     if (stages >= kLeastStages)
       return MatmulConfig{block_m, block_n, row_bytes / product.element_bytes, threads,
-                          std::min(stages, kMostStages)};
+                          std::min(stages, most_stages)};
   }
   return std::nullopt;
 }
@@ -69,10 +75,12 @@ std::vector<MatmulConfig> tiles(const InPlaceProduct& product, bool turned, cons
     for (int block_n = narrowest; block_n <= kWidest; block_n += block_n < 32 ? 8 : 16) {
       const bool keeps_swizzle =
           product.right.k_innermost || block_n == 32 || block_n * product.element_bytes % kLineBytes == 0;
-      std::optional<MatmulConfig> config = complete(product, block_m, block_n, target);
-      if (!config || !keeps_swizzle) continue;
-      config->turned = turned;
-      found.push_back(*config);
+      for (const int lines : {1, 2}) {
+        std::optional<MatmulConfig> config = complete(product, block_m, block_n, lines, target);
+        if (!config || !keeps_swizzle) continue;
+        config->turned = turned;
+        found.push_back(*config);
+      }
     }
   }
   return found;
@@ -100,7 +108,7 @@ void for_each_schedule(const InPlaceProduct& product, MatmulConfig config, const
     MatmulConfig streamed = config;
     streamed.stream_k = true;
     visit(streamed);
-    if (config.cluster == 2 && config.block_m == kPingPongSide && config.block_n == kPingPongSide) {
+    if (config.block_m == kPingPongSide && config.block_n == kPingPongSide) {
       MatmulConfig alternating = config;
       alternating.threads = kGroupThreads;
       alternating.ping_pong = true;
@@ -111,10 +119,10 @@ void for_each_schedule(const InPlaceProduct& product, MatmulConfig config, const
 
 /// A rarer kernel must win by a margin, so that neighbouring sizes share the common ones.
 double handicap(const MatmulConfig& config) {
-  constexpr double kEach = 0.003;
+  constexpr double kEach = 0.007;
   constexpr double kForWorkspace = 0.02;
   const int rarities = int{config.cluster > 1} + int{config.cluster > 2} +
-                       int{config.block_n % kGroupRows != 0} + int{config.split_k > 1};
+                       int{config.block_n % kGroupRows != 0} + int{config.split_k > 1} + int{config.turned};
   return 1 + kEach * rarities + (config.stream_k ? kForWorkspace : 0);
 }
 

@@ -20,7 +20,7 @@ constexpr int kBarrierBytes = 256;
 constexpr double kPerStep = 100;
 /// With no other group to multiply meanwhile, the matrix cores wait for the additions.
 constexpr double kPerLoneStep = 150;
-constexpr double kPerLoneColumn = 1;
+constexpr double kPerLoneColumn = 2;
 /// Where the scale varies along a tile's columns, each thread reads and multiplies many.
 constexpr double kPerScaledColumn = 2;
 

@@ -1,3 +1,5 @@
+#include "passes/order_blocks.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -11,14 +13,11 @@ namespace {
 
 using ir::Op;
 
-/// Rows of blocks to a panel, so that one wave of blocks loads the fewest distinct bytes.
 int64_t default_panel(const Context& context) {
   const auto [along_x, along_y] = context.bytes_by_axis;
   // A block may be waiting for one that comes before it in the grid.
   if (along_x == 0 || along_y == 0 || signals_other_blocks(context.kernel)) return 0;
-  const double ideal =
-      std::sqrt(static_cast<double>(context.target.multiprocessors * along_x) / static_cast<double>(along_y));
-  return int64_t{1} << std::lround(std::log2(std::max(ideal, 1.0)));
+  return ideal_panel(along_x, along_y, context.target);
 }
 
 /// Whether the producer's trip counts, as in a triangular problem, vary along the grid's first axis. Counts
@@ -155,6 +154,12 @@ class Orderer {
 };
 
 }  // namespace
+
+int64_t ideal_panel(int64_t along_x, int64_t along_y, const arch::Target& target) {
+  const double ideal =
+      std::sqrt(static_cast<double>(target.multiprocessors * along_x) / static_cast<double>(along_y));
+  return int64_t{1} << std::lround(std::log2(std::max(ideal, 1.0)));
+}
 
 void order_blocks(Context& context) { Orderer(context).run(); }
 

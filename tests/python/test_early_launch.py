@@ -92,3 +92,44 @@ def test_a_chain_of_products_keeps_its_order(h100, captured, rows):
         torch.cuda._sleep(20_000_000)
         (graph.replay if captured else chain)()
         assert torch.equal(buffers[steps % 2], expected)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("cluster", "width"), [(2, 1), (4, 2), (8, 2), (8, 4)])
+def test_blocks_with_no_epilogue_outlive_their_clusters_releases(h100, cluster, width):
+    """An arrival on a block that has exited fails the launch, but only now and then."""
+    import torch
+
+    @T.prim_func
+    def main(
+        A: T.Tensor((1024, 832), "float16"),
+        B: T.Tensor((256, 832), "float16"),
+        C: T.Tensor((1024, 256), "float32"),
+        stores: T.int32,
+    ):
+        with T.Kernel(8, 16, threads=128) as (bx, by):
+            a = T.alloc_shared((64, 64), "float16")
+            b = T.alloc_shared((32, 64), "float16")
+            c = T.alloc_fragment((64, 32), "float32")
+            T.clear(c)
+            for k in T.Pipelined(13, num_stages=12):
+                T.copy(A[by * 64, k * 64], a)
+                T.copy(B[bx * 32, k * 64], b)
+                T.gemm(a, b, c, transpose_B=True)
+            if stores != 0:
+                T.copy(c, C[by * 64, bx * 32])
+
+    kernel = tilewright.compile(main, target="sm_90a", schedule={"cluster": cluster, "cluster_width": width})
+    assert "multicast" in kernel.get_kernel_source()
+    torch.manual_seed(0)
+    a, b = (torch.randint(-3, 4, (rows, 832), device="cuda").half() for rows in (1024, 256))
+    out = torch.full((1024, 256), torch.nan, device="cuda")
+    kernel(a, b, out, 0)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(200):
+            kernel(a, b, out, 0)
+    for _ in range(500):
+        graph.replay()
+    kernel(a, b, out, 1)
+    assert torch.equal(out.double(), a.double() @ b.double().T)

@@ -95,6 +95,11 @@ def test_result_is_allocated():
         assert_same(out, reference(a, b, counts))
 
 
+def test_tiles_are_taken_in_the_order_of_their_list():
+    kernel = ops.grouped_matmul_kernel(*operands(300, 2, 64, 256), np.array([110, 190]), target="sm_90a")
+    assert "const i32 bx = tile;" in kernel.get_kernel_source()
+
+
 @pytest.mark.gpu
 def test_a_graph_reads_new_counts():
     import torch
