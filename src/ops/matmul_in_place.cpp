@@ -122,7 +122,7 @@ double handicap(const MatmulConfig& config) {
   constexpr double kEach = 0.007;
   constexpr double kForWorkspace = 0.02;
   const int rarities = int{config.cluster > 1} + int{config.cluster > 2} +
-                       int{config.block_n % kGroupRows != 0} + int{config.split_k > 1} + int{config.turned};
+                       int{config.block_n % kGroupRows != 0} + int{config.split_k > 1};
   return 1 + kEach * rarities + (config.stream_k ? kForWorkspace : 0);
 }
 
