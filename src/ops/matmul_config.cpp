@@ -48,6 +48,7 @@ Schedule schedule_for(const MatmulConfig& config, const arch::Target& target) {
   if (config.ping_pong) schedule.ping_pong = true;
   if (config.split_k > 1) schedule.split_k = config.split_k;
   if (config.stream_k) schedule.stream_k = true;
+  if (config.outsize) schedule.persistent = false;
   return schedule;
 }
 

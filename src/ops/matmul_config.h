@@ -25,6 +25,8 @@ struct MatmulConfig {
   bool ping_pong = false;
   int split_k = 1;
   bool stream_k = false;
+  /// The stages fill shared memory, so results leave through them and blocks cannot be persistent.
+  bool outsize = false;
 
   auto operator<=>(const MatmulConfig&) const = default;  // NOLINT(modernize-use-nullptr)
 };

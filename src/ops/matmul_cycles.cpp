@@ -19,59 +19,60 @@ constexpr int kGroupRows = InPlaceProduct::kGroupRows;
 // All are fitted together, as docs/performance.md describes, so none is a measurement by itself.
 // Cycles in a step, which is one line of K. The card slows its clock for whatever draws power, so even
 // loads that the arithmetic hides add to it.
-constexpr double kPerSum = 0.0251;
-constexpr double kPerSharedLine = 0.948;
-constexpr double kPerHiddenSharedLine = 0.153;
-constexpr double kPerHiddenRequestedLine = 0.0798;
-constexpr double kPerHiddenMemoryLine = 0.0155;
-constexpr double kPerStraddledLine = 1.44;
-constexpr double kPerCachedLine = 2.8;
-constexpr double kPerMemoryLine = 0.0592;
-constexpr double kMemoryLatency = 957;
+constexpr double kPerSum = 0.0254;
+constexpr double kPerSharedLine = 0.959;
+constexpr double kPerHiddenSharedLine = 0.147;
+constexpr double kPerHiddenRequestedLine = 0.0867;
+constexpr double kPerHiddenMemoryLine = 0.015;
+constexpr double kPerStraddledLine = 1.39;
+constexpr double kPerCachedLine = 2.77;
+constexpr double kPerMemoryLine = 0.0589;
+constexpr double kMemoryLatency = 1020;
 // The producer's cycles in a stage:
-constexpr double kPerStage = 124;
-constexpr double kPerBox = 76.3;
+constexpr double kPerStage = 126;
+constexpr double kPerBox = 75.7;
 // Cycles in a tile or a launch:
-constexpr double kPerLaunch = 2450;
+constexpr double kPerLaunch = 2430;
 /// On half of the multiprocessors, the next kernel sets up beside this one.
-constexpr double kSavedOnHalfTheCard = 372;
-constexpr double kPerClusterBlock = 62.6;
-constexpr double kPerStoredByte = 0.0278;
-constexpr double kPerTurnedByte = 0.0205;
-constexpr double kToSplit = 707;
-constexpr double kPerSplitByte = 0.0416;
-constexpr double kToStream = 1120;
-constexpr double kPerStreamedByte = 0.082;
+constexpr double kSavedOnHalfTheCard = 380;
+constexpr double kPerClusterBlock = 58;
+constexpr double kPerStoredByte = 0.0269;
+constexpr double kPerTurnedByte = 0.0197;
+constexpr double kToSplit = 723;
+constexpr double kPerSplitByte = 0.041;
+constexpr double kToStream = 1110;
+constexpr double kPerStreamedByte = 0.0807;
 // Surcharges:
-constexpr double kForLoneGroup = 0.0563;
-constexpr double kForPingPong = 0.233;
-constexpr double kForDeepStages = 0.241;
-constexpr double kForShortRuns = 0.0364;
-constexpr double kForWaitingTogether = 0.00235;
-constexpr double kForCrowding = 0.215;
-constexpr double kForStraddledSector = 0.976;
-constexpr double kForExtraBox = 0.235;
-constexpr double kForExposedStores = 0.303;
+constexpr double kForLoneGroup = 0.0603;
+constexpr double kForPingPong = 0.267;
+constexpr double kForDeepStages = 0.231;
+constexpr double kForShortRuns = 0.0374;
+/// In a batch every tile starts on lines that no block has loaded, and a cluster waits for its slowest.
+constexpr double kForWaitingTogether = 0.0591;
+constexpr double kForCrowding = 0.23;
+constexpr double kForStraddledSector = 1.07;
+constexpr double kForExtraBox = 0.228;
+constexpr double kForExposedStores = 0.276;
 /// The share of a step's arithmetic time that goes as the other multiprocessors fall idle.
-constexpr double kIdleRelief = 0.292;
+constexpr double kIdleRelief = 0.288;
 /// How far multiplying padding counts as idle.
 constexpr double kPaddingRelief = 0.462;
 /// The share of the cache's time that is counted as memory's, if an operand has one reader or two.
-constexpr double kReliefForOneReader = 0.561;
-constexpr double kReliefForTwoReaders = 0.275;
+constexpr double kReliefForOneReader = 0.555;
+constexpr double kReliefForTwoReaders = 0.289;
 /// The cache serves n blocks that want one line for the price of n to the power of one less this.
-constexpr double kLeftMerging = 0.144;
-constexpr double kRightMerging = 0.177;
+constexpr double kLeftMerging = 0.143;
+constexpr double kRightMerging = 0.174;
 /// Powers of the share of the multiprocessors that run: few have the cache to themselves, and cannot keep
 /// memory busy.
-constexpr double kCacheContention = 0.438;
-constexpr double kMemoryStarving = 0.213;
-constexpr double kSharpness = 9.85;
+constexpr double kCacheContention = 0.426;
+constexpr double kMemoryStarving = 0.219;
+constexpr double kSharpness = 10.2;
 /// Blocks that are at different places in K miss the cache this often, if the operands dwarf it.
-constexpr double kMostMissed = 0.587;
-constexpr double kCacheBytes = 4.28e7;
+constexpr double kMostMissed = 0.578;
+constexpr double kCacheBytes = 4.06e7;
 /// Waves after the first load their lines out of step with one another, and some more than once.
-constexpr double kForLaterWaves = 1.36;
+constexpr double kForLaterWaves = 1.38;
 
 /// Beside the sums and the last tile's results, which take half as many.
 constexpr int kWorkingRegisters = 24;
@@ -172,7 +173,7 @@ class Model {
     const double hidden =
         (left_.requested + right_.requested) * kPerHiddenRequestedLine + from_memory * kPerHiddenMemoryLine;
     return ((busy * (1 + surcharge) + promotion_) * (1 - kIdleRelief * (1 - useful)) + hidden) *
-           (config_.cluster > 1 ? 1 + kForWaitingTogether : 1);
+           (config_.cluster > 1 && product_.batch > 1 ? 1 + kForWaitingTogether : 1);
   }
 
   double cached_lines() const {
@@ -241,8 +242,8 @@ class Model {
 
   double between_tiles() const {
     if (config_.ping_pong) return 0;
-    // Blocks that split a loop are not persistent.
-    if (config_.split_k > 1) return start() + finish();
+    // These blocks are not persistent.
+    if (config_.split_k > 1 || config_.outsize) return start() + finish();
     const bool defers = sums() / config_.threads * 3 / 2 + kWorkingRegisters <=
                         passes::consumer_registers(config_.threads, target_);
     return store() * (defers ? 1 : 1 + kForExposedStores);

@@ -10,6 +10,7 @@
 #include "numeric/dtype.h"
 #include "ops/matmul_cycles.h"
 #include "ops/matmul_promoted.h"
+#include "passes/clusters.h"
 #include "passes/teams.h"
 #include "support/integers.h"
 
@@ -25,8 +26,9 @@ constexpr int kMostStages = 8;
 constexpr int kMostSmallStages = 12;
 constexpr int kMostSmallRows = 160;
 constexpr int kMostDeepRows = 192;
-constexpr int kMostSums = 160;
 constexpr int kWorkingRegisters = 56;
+/// With one tile to a block, and an epilogue that only converts.
+constexpr int kOutsizeWorkingRegisters = 48;
 constexpr int kBarrierBytes = 1024;
 constexpr int kStagingBytesPerWarp = 4096;
 constexpr int kSwizzledRows = 8;
@@ -47,22 +49,23 @@ std::optional<MatmulConfig> complete(const InPlaceProduct& product, int block_m,
                                      const arch::Target& target) {
   const int groups = block_m / kGroupRows;
   const int threads = (groups > 3 ? groups / 2 : groups) * kGroupThreads;
-  const int sums = block_m * block_n / threads;
-  if (sums > std::min(kMostSums, passes::consumer_registers(threads, target) - kWorkingRegisters))
-    return std::nullopt;
+  const int spare_registers = passes::consumer_registers(threads, target) - block_m * block_n / threads;
   const int rows = block_m + block_n;
   if (lines > 1 && rows > kMostDeepRows) return std::nullopt;
   const int most_stages = lines == 1 && rows <= kMostSmallRows ? kMostSmallStages : kMostStages;
   const int row_bytes = lines * kLineBytes;
   // Two such blocks would crowd onto one multiprocessor while others stood idle.
   if (2 * most_stages * rows * row_bytes <= target.shared_bytes_per_block) return std::nullopt;
-  for (const int bytes_per_warp : {kStagingBytesPerWarp, kStagingBytesPerWarp / 2}) {
+  for (const int bytes_per_warp : {kStagingBytesPerWarp, kStagingBytesPerWarp / 2, 0}) {
     const int staging =
         std::min(block_m * block_n * product.result_bytes, threads / target.lanes * bytes_per_warp);
     const int stages = (target.shared_bytes_per_block - staging - kBarrierBytes) / (rows * row_bytes);
-    if (stages >= kLeastStages)
-      return MatmulConfig{block_m, block_n, row_bytes / product.element_bytes, threads,
-                          std::min(stages, most_stages)};
+    if (stages < kLeastStages) continue;
+    MatmulConfig config{block_m, block_n, row_bytes / product.element_bytes, threads,
+                        std::min(stages, most_stages)};
+    config.outsize = staging == 0;
+    if (spare_registers < (config.outsize ? kOutsizeWorkingRegisters : kWorkingRegisters)) break;
+    return config;
   }
   return std::nullopt;
 }
@@ -96,15 +99,19 @@ void for_each_schedule(const InPlaceProduct& product, MatmulConfig config, const
   for (const auto& [width, height] : kClusters) {
     config.cluster = width * height;
     config.cluster_width = config.cluster > 1 ? width : 0;
-    // Each block of a cluster loads whole atoms of the swizzle.
-    if (right_lines % (kSwizzledRows * height) != 0) continue;
+    // Each block of a cluster loads whole atoms of the swizzle, or else whole tiles in turn.
+    if (right_lines % (kSwizzledRows * height) != 0 &&
+        right_lines * kLineBytes < passes::kLeastBytesLoadedInTurn)
+      continue;
     if (config.cluster > 2 && !(product.left.k_innermost && product.right.k_innermost)) continue;
     for (const int shares : {1, 2, 3, 4, 6, 8}) {
       MatmulConfig split = config;
       split.split_k = shares;
       if (shares * config.cluster <= largest) visit(split);
     }
-    if (config.cluster > 2 || config.block_m * config.block_n < kPingPongSide * kPingPongSide) continue;
+    if (config.outsize || config.cluster > 2 ||
+        config.block_m * config.block_n < kPingPongSide * kPingPongSide)
+      continue;
     MatmulConfig streamed = config;
     streamed.stream_k = true;
     visit(streamed);
@@ -118,11 +125,13 @@ void for_each_schedule(const InPlaceProduct& product, MatmulConfig config, const
 }
 
 /// A rarer kernel must win by a margin, so that neighbouring sizes share the common ones.
-double handicap(const MatmulConfig& config) {
-  constexpr double kEach = 0.007;
+double handicap(const InPlaceProduct& product, const MatmulConfig& config) {
+  constexpr double kEach = 0.009;
   constexpr double kForWorkspace = 0.02;
-  const int rarities = int{config.cluster > 1} + int{config.cluster > 2} +
-                       int{config.block_n % kGroupRows != 0} + int{config.split_k > 1};
+  int rarities = int{config.block_n % kGroupRows != 0} + int{config.split_k > 1} + int{config.outsize};
+  // Where rows straddle lines, clusters are the rule.
+  if (product.left.row_bytes % kLineBytes == 0 && product.right.row_bytes % kLineBytes == 0)
+    rarities += int{config.cluster > 1} + int{config.cluster > 2};
   return 1 + kEach * rarities + (config.stream_k ? kForWorkspace : 0);
 }
 
@@ -158,16 +167,18 @@ std::optional<MatmulConfig> choose_in_place_config(const MatmulProblem& problem,
 
   // Scales and biases arrive beside the stages, where two sets of threads cannot share them.
   const bool can_alternate = !problem.promote && !problem.float_scales && !problem.epilogue.bias;
+  const bool only_converts = can_alternate && !problem.accumulate && problem.epilogue == Epilogue{};
   std::optional<MatmulConfig> best;
   double least = std::numeric_limits<double>::infinity();
   for (const bool turned : {false, true}) {
     if (turned) std::swap(product.left, product.right);
     for (MatmulConfig tile : tiles(product, turned, target)) {
+      if (tile.outsize && !only_converts) continue;
       const std::optional<double> promotion = problem.promote ? fit_to_promotion(problem, tile, target) : 0;
       if (!promotion) continue;
       for_each_schedule(product, tile, target, [&](const MatmulConfig& config) {
         if (config.ping_pong && !can_alternate) return;
-        const double cost = modelled_cycles(product, config, *promotion, target) * handicap(config);
+        const double cost = modelled_cycles(product, config, *promotion, target) * handicap(product, config);
         if (cost >= least) return;
         best = config;
         least = cost;

@@ -35,15 +35,16 @@ int64_t bytes_in(const ir::Copy& copy) {
   return copy.target.buffer->elements() * bytes_of(copy.target.buffer->dtype);
 }
 
-/// The longest run of the cluster's axes along which the copy stays the same, and among which it divides.
+/// The longest run of the cluster's axes along which the copy stays the same, and can be shared.
 ir::Sharers sharers_in(const Shape& shape, const ir::Copy& copy, const Context& context) {
+  const bool is_large = bytes_in(copy) >= kLeastBytesLoadedInTurn;
   ir::Sharers best;
   ir::Sharers run;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape.at(axis) == 1) continue;
     run.blocks *= shape.at(axis);
     if (uses_axis(copy.source.origin, axis, context)) run = {1, run.stride * run.blocks};
-    if (run.blocks > best.blocks && can_multicast(copy, run.blocks, context)) best = run;
+    if (run.blocks > best.blocks && (is_large || splits_evenly(copy, run.blocks, context))) best = run;
   }
   return best;
 }

@@ -4,6 +4,9 @@
 
 namespace tilewright::passes {
 
+/// Blocks share a tile of this size even if it does not split evenly among them.
+constexpr int64_t kLeastBytesLoadedInTurn = 8192;
+
 /// Whether the grid may have more blocks than the GPU has multiprocessors.
 bool has_many_waves(const Context& context);
 

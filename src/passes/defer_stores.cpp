@@ -3,6 +3,7 @@
 // the next tile's loop.
 #include <algorithm>
 
+#include "arch/occupancy.h"
 #include "passes/passes.h"
 #include "passes/stage_ring.h"
 #include "passes/statements.h"
@@ -27,6 +28,12 @@ bool waits_for_stores(const ir::Stmt& stmt) {
   if (branch == nullptr || branch->then_body.size() != 1) return false;
   const auto* marker = branch->then_body.front().as<ir::Sync>();
   return marker != nullptr && marker->kind == ir::SyncKind::StoreWait;
+}
+
+bool has_room_for_two_blocks(int64_t registers, const Context& context) {
+  const arch::BlockNeeds needs{context.threads + context.target.lanes, static_cast<int>(registers),
+                               context.kernel.shared_bytes};
+  return arch::occupancy_of(needs, context.target).value_or(arch::Occupancy{}).blocks > 1;
 }
 
 /// The Steps with staged stores among these statements and their branches.
@@ -171,8 +178,10 @@ void defer_stores(Context& context) {
   std::vector<ir::Stmt*> epilogues;
   find_staged_steps({found + 1, body.end()}, epilogues);
   if (epilogues.size() != 1) return;
-  const int64_t spare = consumer_registers(context.threads, context.target) - kWorkingRegisters -
-                        register_words(ir::uses_in(ir::Block(body.begin(), found + 1)));
+  const int64_t taken = kWorkingRegisters + register_words(ir::uses_in(ir::Block(body.begin(), found + 1)));
+  // A second block hides the stores and much else, and held results would leave it no registers.
+  if (has_room_for_two_blocks(taken, context)) return;
+  const int64_t spare = consumer_registers(context.threads, context.target) - taken;
   std::optional<Deferral> deferral = Deferral::plan(*epilogues.front(), spare, context);
   if (!deferral) return;
 

@@ -220,7 +220,8 @@ class Specializer {
           for (const Prefetch& prefetch : found->second) {
             manners.push_back(
                 {.sharers = sharers_of(prefetch.copy, context_),
-                 .streamed = repeats ? Expr() : is_streamed(prefetch.copy, loop->variable, context_)});
+                 .streamed = repeats ? Expr() : is_streamed(prefetch.copy, loop->variable, context_),
+                 .iteration = loop->variable});
           }
           StageRing ring = build_stage_ring(*loop, found->second, manners, stmt.where, context_);
           body = std::move(ring.producer_body);

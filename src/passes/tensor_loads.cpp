@@ -98,7 +98,7 @@ bool reads_into_registers(const ir::Stmt& stmt, const ir::Buffer& tile) {
   return (gemm == nullptr || !gemm->plan.instruction->asynchronous) && ir::reads(ir::direct_uses(stmt), tile);
 }
 
-bool can_multicast(const ir::Copy& copy, int blocks, const Context& context) {
+bool splits_evenly(const ir::Copy& copy, int blocks, const Context& context) {
   return boxes_of(copy.target, blocks, context).rows != 0;
 }
 
@@ -107,17 +107,19 @@ ir::Block tensor_loads(const ir::Copy& copy, const ir::Access& barrier, const Lo
   const ir::Sharers sharers = manner.sharers;
   const LoadedPart& part = manner.part;
   const ir::Region& source = copy.source;
-  const Boxes boxes = boxes_of(copy.target, sharers.blocks, context);
+  const int shares = splits_evenly(copy, sharers.blocks, context) ? sharers.blocks : 1;
+  const Boxes boxes = boxes_of(copy.target, shares, context);
   const int rows = row_axis(source);
   std::vector<int64_t> box(source.extents.size(), 1);
   box.back() = boxes.columns;
   if (rows >= 0) box[rows] = boxes.rows;
   const int swizzle = context.swizzle_of(copy.target.buffer);
 
-  const int64_t own = boxes.count() / sharers.blocks;
+  const int64_t own = boxes.count() / shares;
   const Expr rank = ir::hardware_index(ir::Op::ClusterRank, context.kernel.cluster);
-  const Expr first = rank / sharers.stride % sharers.blocks * own;
-  return repeated("box", own, [&](const Expr& index) -> ir::Block {
+  const Expr sharer = rank / sharers.stride % sharers.blocks;
+  const Expr first = sharer % shares * own;
+  ir::Block all = repeated("box", own, [&](const Expr& index) -> ir::Block {
     const Expr row = (first + index) % boxes.down() * boxes.rows;
     const Expr column = (first + index) / boxes.down() * boxes.columns;
     std::vector<Expr> origin = element_of(source, row, column);
@@ -145,6 +147,8 @@ ir::Block tensor_loads(const ir::Copy& copy, const ir::Access& barrier, const Lo
     append_if(out, part.columns.defined() ? column < part.columns : Expr(true), std::move(loads));
     return out;
   });
+  if (shares == sharers.blocks) return all;
+  return {{ir::If{manner.iteration % sharers.blocks == sharer, std::move(all)}}};
 }
 
 }  // namespace tilewright::passes

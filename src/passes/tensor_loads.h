@@ -16,6 +16,8 @@ struct LoadManner {
   LoadedPart part;
   /// As in ir::TensorCopy.
   Expr streamed;
+  /// The loop's iteration. If the tile does not split evenly, its sharers load the whole of it in turn.
+  Expr iteration;
 };
 
 /// The tensor copies that do it, reporting to `barrier`.
@@ -23,7 +25,7 @@ ir::Block tensor_loads(const ir::Copy& copy, const ir::Access& barrier, const Lo
                        Context& context);
 
 /// Whether the tile splits evenly among that many blocks.
-bool can_multicast(const ir::Copy& copy, int blocks, const Context& context);
+bool splits_evenly(const ir::Copy& copy, int blocks, const Context& context);
 
 /// Whether threads load from the tile here, rather than wgmma reading it in place. An arrival on an mbarrier
 /// can overtake such loads, so an AsyncFence must come before the one that lets TMA refill the tile.

@@ -29,6 +29,17 @@ def test_a_width_that_fills_the_last_wave_is_taken():
     assert width_for(2052, 2064, 2048) % 64 != 0
 
 
+def test_a_tile_that_fills_shared_memory_saves_a_second_wave(hopper):
+    m, n, k = 1720, 3128, 192
+    assert f"right[stage * {224 * 64}]" in source_for(m, n, 8192)
+    # The kernel takes any sizes, so a short product can check the one chosen for a long one.
+    long = [np.zeros(shape, np.float16) for shape in [(m, 8192), (n, 8192)]]
+    kernel = ops.matmul_kernel(long[0], long[1].T, **hopper.options)
+    a, b = operands(m, n, k, "float16")
+    assert_same(hopper.run(kernel, a, b, check=False), product(a, b))
+    assert kernel.remarks() == []
+
+
 @pytest.mark.parametrize("rows", [1, 8, 16])
 def test_few_rows_become_the_instructions_width(rows):
     assert width_for(rows, 8192, 2048) <= 32

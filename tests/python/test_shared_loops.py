@@ -110,7 +110,9 @@ def test_any_number_of_waves(hopper, schedule, tiles):
 @pytest.mark.parametrize("schedule", [{"split_k": 4, "persistent": True}, STREAM], ids=["split", "stream"])
 def test_results_are_stored_during_the_next_share(hopper, schedule):
     tiles = 140 if "stream_k" in schedule else 40
-    kernel = shared(hopper, gemm(64, 128 * tiles, 80, tile=(64, 128, 16)), schedule | {"cluster": 1})
+    # With fewer stages a second block would fit, and nothing would be held.
+    func = gemm(64, 128 * tiles, 80, tile=(64, 128, 16), stages=20)
+    kernel = shared(hopper, func, schedule | {"cluster": 1})
     assert "store held results" in kernel.get_kernel_source()
     assert_multiplies(hopper, kernel, 64, 128 * tiles, 80)
 

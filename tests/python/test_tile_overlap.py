@@ -34,6 +34,15 @@ def test_stages_are_zero_beyond_an_edge(hopper, transposed, cluster):
     assert "clear beyond the edge" in kernel.get_kernel_source()
 
 
+@pytest.mark.parametrize("more", [{}, {"persistent": True}, {"split_k": 2}], ids=str)
+def test_blocks_load_a_tile_that_does_not_divide_in_turn(hopper, more):
+    kernel = any_size(hopper, {"cluster": 4, "cluster_width": 1, **more}, tile=(64, 80, 64))
+    for m, n, k in [(200, 88, 64), (264, 152, 456), (8, 8, 320)]:
+        check_product(hopper, kernel, m, n, k)
+    assert "multicast" in kernel.get_kernel_source()
+    assert kernel.remarks() == []
+
+
 @pytest.mark.parametrize("steps", [2, 5])
 def test_a_ragged_tile_follows_whole_ones_through_the_same_stages(hopper, steps):
     """The sums include the rows beyond the edge, which must not keep an earlier tile's elements."""
@@ -69,11 +78,20 @@ def test_a_ragged_tile_follows_whole_ones_through_the_same_stages(hopper, steps)
     ids=["one warpgroup", "two"],
 )
 def test_results_leave_during_the_next_tile(hopper, tile, threads, out, cluster):
-    kernel = any_size(hopper, {"cluster": cluster}, tile=tile, threads=threads, out=out)
+    kernel = any_size(hopper, {"cluster": cluster}, tile=tile, threads=threads, out=out, stages=6)
     # No iterations, too few for every box, and enough.
     for tiles, k in [(135, 0), (135, 96), (137, 288)]:
         check_product(hopper, kernel, tiles * tile[0] - 9, tile[1] - 8, k, out)
     assert "store held results" in kernel.get_kernel_source()
+
+
+def test_held_results_do_not_take_a_second_blocks_registers():
+    def holds(stages):
+        func = gemm(4096, 4096, 4096, tile=(128, 128, 32), out="float16", stages=stages)
+        return "store held results" in tilewright.compile(func, target="sm_90a").get_kernel_source()
+
+    assert not holds(stages=3)
+    assert holds(stages=8)
 
 
 @pytest.mark.parametrize("stages", [2, 3, 6])
