@@ -8,7 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from tilewright import ops
-from timing import Inputs, input_sets, seconds_per_call
+from timing import Inputs, input_sets, repeated_result, seconds_per_call
 
 DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16}
 SHAPES = [(4, 32, 4096, 64), (4, 16, 4096, 128), (1, 16, 16384, 128), (16, 16, 1024, 128)]
@@ -24,9 +24,7 @@ def cudnn(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool) -> to
 def relative_error(inputs: Inputs, causal: bool) -> float:
     """Of root mean squares against float64, on the head where it is largest."""
     q, k, v = inputs
-    ours, theirs = ops.attention(q, k, v, causal), cudnn(q, k, v, causal)
-    if not torch.equal(ours, ops.attention(q, k, v, causal)):
-        raise SystemExit("ops.attention does not repeat its result")
+    ours, theirs = repeated_result("ops.attention", ops.attention, q, k, v, causal), cudnn(q, k, v, causal)
     ratios = []
     for *head, our, their in zip(*(x.flatten(0, 1) for x in (q, k, v, ours, theirs)), strict=True):
         exact = scaled_dot_product_attention(*(x.double() for x in head), is_causal=causal)

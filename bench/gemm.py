@@ -14,7 +14,7 @@ import torch
 from example import gemm_bias_relu
 from tables import print_row
 from tilewright import ops
-from timing import Inputs, input_sets, seconds_per_call
+from timing import Inputs, input_sets, repeated_result, seconds_per_call
 
 DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "fp8": torch.float8_e4m3fn, "int8": torch.int8}
 SHAPES = [
@@ -76,9 +76,7 @@ def relative_error(contenders: Contenders, inputs: Inputs, bias: torch.Tensor) -
     product = inputs[0].double() @ inputs[1].double().T
     errors = {}
     for name, contender in contenders.items():
-        result = contender(*inputs)
-        if name != "cuBLAS" and not torch.equal(result, contender(*inputs)):
-            raise SystemExit(f"{name} does not repeat its result")
+        result = contender(*inputs) if name == "cuBLAS" else repeated_result(name, contender, *inputs)
         errors[name] = (result - (torch.relu(product + bias) if name == FUSED else product)).norm().item()
     theirs = errors.pop("cuBLAS")
     for name, error in errors.items():

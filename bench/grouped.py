@@ -7,7 +7,7 @@ import random
 import torch
 
 from tilewright import ops
-from timing import Inputs, input_sets, seconds_per_call
+from timing import Inputs, input_sets, repeated_result, seconds_per_call
 
 #: Groups, rows in all, N and K.
 SHAPES = [(8, 16384, 4096, 4096), (8, 4096, 14336, 4096), (64, 32768, 2048, 2048), (32, 512, 4096, 4096)]
@@ -38,10 +38,8 @@ def measure(groups: int, rows: int, n: int, k: int) -> tuple[dict[str, float], f
     }
     a, b, _ = sets[0]
     exact = torch.cat(each_group(a.double(), b.double()))
-    ours, theirs = (
-        (out - exact).abs().max().item()
-        for out in (contenders["ours"](*sets[0]), torch.cat(each_group(a, b)))
-    )
+    results = repeated_result("ops.grouped_matmul", contenders["ours"], *sets[0]), torch.cat(each_group(a, b))
+    ours, theirs = ((result - exact).abs().max().item() for result in results)
     return seconds_per_call(contenders, sets), ours / theirs
 
 

@@ -5,7 +5,7 @@ import functools
 import torch
 
 from tilewright import ops, packing
-from timing import ROTATED_BYTES, seconds_per_call
+from timing import ROTATED_BYTES, repeated_result, seconds_per_call
 
 GROUP = 128
 #: N, K, and the values of M.
@@ -37,7 +37,11 @@ def measure(m: int, weights: Weights) -> tuple[float, float, float]:
         "ours": lambda a, packed, dense: ops.w4a16_matmul(a, packed),
     }
     exact = sets[0][0].double() @ sets[0][2].double().T
-    theirs, ours = ((run(*sets[0]) - exact).abs().max().item() for run in contenders.values())
+    results = (
+        contenders["cuBLAS"](*sets[0]),
+        repeated_result("ops.w4a16_matmul", contenders["ours"], *sets[0]),
+    )
+    theirs, ours = ((result - exact).abs().max().item() for result in results)
     seconds = seconds_per_call(contenders, sets)
     return seconds["cuBLAS"], seconds["ours"], ours / theirs
 

@@ -12,7 +12,7 @@ import torch
 
 from tables import print_row
 from tilewright import ops
-from timing import Inputs, input_sets, seconds_per_call
+from timing import Inputs, input_sets, repeated_result, seconds_per_call
 
 Function = Callable[..., torch.Tensor]
 Shape = tuple[int, ...]
@@ -145,7 +145,8 @@ def measure(case: Case, shape: Shape) -> tuple[float, float]:
     """The baseline's time over ours, and our error over the vendor's."""
     sets = input_sets(functools.partial(case.make, *shape))
     exact = case.exact(*sets[0])
-    ours, theirs = ((first_rows(f(*sets[0])) - exact).norm().item() for f in (case.ours, case.vendors))
+    results = repeated_result(f"the product of {shape}", case.ours, *sets[0]), case.vendors(*sets[0])
+    ours, theirs = ((first_rows(result) - exact).norm().item() for result in results)
     if not ours <= MOST_ERROR_RATIO * theirs:
         raise SystemExit(f"wrong for {shape}: the error is {ours:.3g}, where cuBLAS's is {theirs:.3g}")
     seconds = seconds_per_call({"baseline": case.baseline or case.vendors, "ours": case.ours}, sets)

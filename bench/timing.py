@@ -23,6 +23,14 @@ def input_sets(make: Callable[[], Inputs]) -> list[Inputs]:
     return sets
 
 
+def repeated_result(name: str, function: Callable[..., torch.Tensor], *inputs: object) -> torch.Tensor:
+    """Calls twice, and stops the benchmark if the two results differ."""
+    result = function(*inputs)
+    if not torch.equal(result, function(*inputs)):
+        raise SystemExit(f"{name} does not repeat its result")
+    return result
+
+
 def _capture(contender: Callable[..., object], sets: Sequence[Inputs]) -> torch.cuda.CUDAGraph:
     contender(*sets[0])
     torch.cuda.synchronize()
