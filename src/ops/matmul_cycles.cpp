@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "passes/clusters.h"
 #include "passes/order_blocks.h"
 #include "passes/teams.h"
 #include "support/integers.h"
@@ -77,8 +78,6 @@ constexpr double kForLaterWaves = 1.38;
 /// Beside the sums and the last tile's results, which take half as many.
 constexpr int kWorkingRegisters = 24;
 constexpr double kLeastPingPongWaves = 4;
-/// An operand with no more readers is streamed from memory.
-constexpr double kFewReaders = 2;
 
 /// How the tiles cover one operand. `sharers` blocks load each of its tiles between them.
 struct Cover {
@@ -96,7 +95,8 @@ struct Cover {
 
   /// Requests that carry a multicast or a cache policy are not merged with other blocks'.
   double cached_lines(double readers, double readers_at_once, double merging) const {
-    return mean_share * (sharers > 1 || readers <= kFewReaders ? 1 : std::pow(readers_at_once, -merging));
+    return mean_share *
+           (sharers > 1 || readers <= passes::kMostStreamReaders ? 1 : std::pow(readers_at_once, -merging));
   }
 
   int boxes(int lines_in_stage) const { return std::max(lines_in_stage / sharers, 1); }
@@ -180,7 +180,7 @@ class Model {
     const int64_t panel = passes::ideal_panel(config_.block_n, config_.block_m, target_);
     const double down = std::min(clusters_down_, static_cast<double>(ceil_div(panel, height_)));
     const double across = std::clamp(wave_ / cluster_blocks() / down, 1.0, clusters_across_);
-    const double relief = fewest_readers() > kFewReaders
+    const double relief = fewest_readers() > passes::kMostStreamReaders
                               ? 0
                               : (fewest_readers() > 1 ? kReliefForTwoReaders : kReliefForOneReader);
     return (left_.cached_lines(clusters_across_, across, kLeftMerging) +
@@ -196,12 +196,13 @@ class Model {
 
   double loading(double load, double from_memory) const {
     double squares = 0;
-    for (const double limit :
-         {cached_lines() * kPerCachedLine * std::pow(load, kCacheContention),
-          (left_.straddled + right_.straddled) * kPerStraddledLine,
-          from_memory * kPerMemoryLine * std::pow(load, -kMemoryStarving) *
-              (1 + kForShortRuns / lines_in_stage_),
-          fewest_readers() > kFewReaders ? 0 : kMemoryLatency / ((config_.stages - 1) * lines_in_stage_)}) {
+    for (const double limit : {cached_lines() * kPerCachedLine * std::pow(load, kCacheContention),
+                               (left_.straddled + right_.straddled) * kPerStraddledLine,
+                               from_memory * kPerMemoryLine * std::pow(load, -kMemoryStarving) *
+                                   (1 + kForShortRuns / lines_in_stage_),
+                               fewest_readers() > passes::kMostStreamReaders
+                                   ? 0
+                                   : kMemoryLatency / ((config_.stages - 1) * lines_in_stage_)}) {
       squares += limit * limit;
     }
     return std::sqrt(squares);

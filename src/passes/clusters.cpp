@@ -103,16 +103,15 @@ ir::Sharers sharers_of(const ir::Copy& copy, const Context& context) {
 }
 
 Expr is_streamed(const ir::Copy& copy, const Expr& iteration, const Context& context) {
-  constexpr int kMostReaders = 2;
   const std::vector<Expr>& origin = copy.source.origin;
   if (std::ranges::none_of(origin, [&](const Expr& e) { return ir::uses(e, iteration); })) return {};
   Expr readers = 1;
   for (size_t axis = 0; axis < context.kernel.grid.size(); ++axis) {
     if (tells_apart(context.kernel.block_indices[axis], copy.source)) continue;
-    readers =
-        readers * min(ceildiv(context.kernel.grid[axis], context.cluster_shape.at(axis)), kMostReaders + 1);
+    readers = readers *
+              min(ceildiv(context.kernel.grid[axis], context.cluster_shape.at(axis)), kMostStreamReaders + 1);
   }
-  const Expr streamed = readers <= kMostReaders;
+  const Expr streamed = readers <= kMostStreamReaders;
   return ir::is_constant(streamed, 0) ? Expr() : streamed;
 }
 

@@ -6,6 +6,8 @@ namespace tilewright::passes {
 
 /// Blocks share a tile of this size even if it does not split evenly among them.
 constexpr int64_t kLeastBytesLoadedInTurn = 8192;
+/// An operand that no more clusters read is streamed from memory, and leaves the cache first.
+constexpr int kMostStreamReaders = 2;
 
 /// Whether the grid may have more blocks than the GPU has multiprocessors.
 bool has_many_waves(const Context& context);
@@ -17,7 +19,7 @@ void choose_cluster(const std::vector<ir::Copy>& copies, const std::vector<Expr>
 /// The blocks of the cluster that load this copy between them.
 ir::Sharers sharers_of(const ir::Copy& copy, const Context& context);
 
-/// Whether at most two clusters load the tile of each `iteration`, which they do at about the same time.
+/// Whether so few clusters load the tile of each `iteration` that they do it at about the same time.
 /// Undefined if that cannot be shown. A wrong guess would halve a product's speed.
 Expr is_streamed(const ir::Copy& copy, const Expr& iteration, const Context& context);
 
