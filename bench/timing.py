@@ -41,10 +41,17 @@ def _capture(contender: Callable[..., object], sets: Sequence[Inputs]) -> torch.
     return graph
 
 
+def _rest() -> None:
+    """Idles the card, so that its power limit does not favour whoever goes first."""
+    # After a sleep the host can queue the timed replay too late, and the card's wait for it would count.
+    end = time.perf_counter() + REST_SECONDS
+    while time.perf_counter() < end:
+        pass
+
+
 def _replay_seconds(graph: torch.cuda.CUDAGraph) -> float:
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    # Resting first keeps the card's power limit from favouring whoever goes first.
-    time.sleep(REST_SECONDS)
+    _rest()
     graph.replay()
     start.record()
     graph.replay()
