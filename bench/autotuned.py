@@ -6,7 +6,7 @@ import torch
 
 import tilewright
 import tilewright.language as T
-from gemm import make_inputs
+from gemm import cublas, make_inputs, relative_error
 from tables import print_row
 from timing import input_sets, seconds_per_call
 
@@ -42,16 +42,18 @@ def matmul(A, B, block_m=128, block_n=128, stages=3):
 def main() -> None:
     torch.manual_seed(0)
     tilewright.set_log_level("WARNING")
-    print_row("Shape", "Tile, stages", "Over cuBLAS")
-    print("|---" * 3 + "|")
+    print_row("Shape", "Tile, stages", "Over cuBLAS", "Error, over cuBLAS's")
+    print("|---" * 4 + "|")
     for shape in SHAPES:
         sets = input_sets(functools.partial(make_inputs, *shape, "bf16"))
         a, b = sets[0]
         kernel = matmul.compile(a, b)
         torch.testing.assert_close(kernel(a, b), a @ b.T, rtol=2**-7, atol=2**-6)
-        theirs, ours = seconds_per_call({"cuBLAS": lambda a, b: a @ b.T, "ours": kernel}, sets).values()
+        contenders = {"cuBLAS": cublas("bf16"), "the tuned kernel": kernel}
+        error = relative_error(contenders, sets[0])
+        theirs, ours = seconds_per_call(contenders, sets).values()
         chosen = "{block_m} x {block_n}, {stages}".format(**kernel.config)
-        print_row(" x ".join(map(str, shape)), chosen, f"{theirs / ours:.3f}x")
+        print_row(" x ".join(map(str, shape)), chosen, f"{theirs / ours:.3f}x", f"{error:.2f}")
 
 
 if __name__ == "__main__":

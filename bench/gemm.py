@@ -71,7 +71,7 @@ def contenders_for(dtype: str, bias: torch.Tensor, fused: bool) -> Contenders:
     return contenders
 
 
-def relative_error(contenders: Contenders, inputs: Inputs, bias: torch.Tensor) -> float:
+def relative_error(contenders: Contenders, inputs: Inputs, bias: torch.Tensor | float = 0) -> float:
     """The largest among our contenders of the root mean square against float64, over cuBLAS's."""
     product = inputs[0].double() @ inputs[1].double().T
     errors = {}
