@@ -37,6 +37,9 @@ def test_a_tile_that_fills_shared_memory_saves_a_second_wave(hopper):
     kernel = ops.matmul_kernel(long[0], long[1].T, **hopper.options)
     a, b = operands(m, n, k, "float16")
     assert_same(hopper.run(kernel, a, b, check=False), product(a, b))
+    # Fewer tiles for the checker, and enough steps to refill the stages that the results leave through.
+    a, b = operands(300, 456, 392, "float16")
+    assert_same(hopper.run(kernel, a, b), product(a, b))
     assert kernel.remarks() == []
 
 
